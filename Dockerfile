@@ -15,7 +15,7 @@ ENV PATH=/opt/tastegraph/bin:$PATH \
 USER 10001
 WORKDIR /data
 # Compile the serving kernels now, so that a container on the same kind of processor starts without doing so.
-RUN python -c "from tastegraph.model.scorer import warm_kernels; warm_kernels()"
+RUN python -c "from tastegraph.serving.service import warm_serving_kernels; warm_serving_kernels()"
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=120s \

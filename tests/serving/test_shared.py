@@ -58,7 +58,7 @@ def test_together_means_one_basket_or_else_one_user_and_day(store, now):
     assert together(live, "tent", type="never") == together(live, "unknown") == []
 
 
-@pytest.mark.parametrize("rows_read", [20_000, 60])
+@pytest.mark.parametrize("rows_read", [baskets.ROWS_READ, 60])
 def test_together_is_corrected_for_popularity_even_from_a_sample(store, now, monkeypatch, rows_read):
     monkeypatch.setattr(baskets, "ROWS_READ", rows_read)
     for number in range(100):

@@ -1,64 +1,58 @@
 """Which items turn up together. A basket is the events that share a basket id, or else one user's feedback in a day."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from tastegraph.graph.arrays import Array, grown, spans
+from tastegraph.graph.companions import Lines, Packing, count_holders
 from tastegraph.model.data import History
 from tastegraph.serving.tallies import DAY
 from tastegraph.store.histories import NO_BASKET, Events, run_starts
 
 RATING = 0  # stands beside the event types' keys, which start at 1
 LATEST_ROWS = 2_000_000  # of events, and again of ratings; older ones say little of what sells together now
-ROWS_READ = 20_000  # for one answer; a hit item's baskets are sampled
+# For one answer; a hit item's baskets are sampled. On MovieLens 1M, this many rows find 9 of the exact top 10.
+ROWS_READ = 100_000
 BASKETS_READ = 2_000
 DAMPING = 0.2  # of the item's own baskets; without it, the rarest companion would always win
 
 
-class Lines(NamedTuple):
-    """A row for each item in each basket."""
-
-    pair: Array  # int64; item << 32 | user
-    kind: Array  # int32; an event type's key, or RATING
-    basket: Array  # int64
-
-    @classmethod
-    def of(cls, users: Array, cells: History, events: Events, liked_from: float) -> "Lines":
-        """In order of pair."""
-        liked = _latest(cells.time, cells.rating >= liked_from)
-        acted = _latest(events.time, np.ones(len(events.time), bool))
-        user, item = np.append(users[liked], events.user[acted]), np.append(cells.item[liked], events.item[acted])
-        kind = np.append(np.full(len(liked), RATING, np.int32), events.type[acted])
-        named = np.append(np.full(len(liked), NO_BASKET), events.basket[acted])
-        day = np.nan_to_num(np.append(cells.time[liked], events.time[acted]) // DAY).astype(np.int64)
-        basket = np.where(named == NO_BASKET, pair_of(day, user), named)
-        lines = cls(pair_of(item, user), kind, basket)
-        lines = lines.take(np.lexsort((lines.kind, lines.basket, lines.pair)))
-        return lines.take(run_starts(*lines))
-
-    def take(self, rows: Array | slice) -> "Lines":
-        return Lines(self.pair[rows], self.kind[rows], self.basket[rows])
-
-    def of_kinds(self, kinds: tuple[int, ...]) -> "Lines":
-        wanted = np.isin(self.kind, kinds, kind="sort")
-        return self if wanted.all() else self.take(wanted)
-
-    def item_counts(self, size: int) -> Array:
-        return np.bincount(self.pair >> 32, minlength=size)
+def lines_of(users: Array, cells: History, events: Events, liked_from: float) -> Lines:
+    """In order of pair. A line's kind is an event type's key, or RATING."""
+    liked = _latest(cells.time, cells.rating >= liked_from)
+    acted = _latest(events.time, np.ones(len(events.time), bool))
+    user, item = np.append(users[liked], events.user[acted]), np.append(cells.item[liked], events.item[acted])
+    kind = np.append(np.full(len(liked), RATING, np.int32), events.type[acted])
+    named = np.append(np.full(len(liked), NO_BASKET), events.basket[acted])
+    day = np.nan_to_num(np.append(cells.time[liked], events.time[acted]) // DAY).astype(np.int64)
+    basket = np.where(named == NO_BASKET, pair_of(day, user), named)
+    lines = Lines(pair_of(item, user), kind, basket)
+    lines = lines.take(np.lexsort((lines.kind, lines.basket, lines.pair)))
+    return lines.take(run_starts(*lines))
 
 
 @dataclass(frozen=True)
 class BasketIndex:
     lines: Lines
-    by_basket: Array  # int32; places in `lines`
-    baskets: Array  # in that order
+    places: Array  # int32; of each line in `packed`
+    packed: Packing
+    baskets: Array  # each once, in order
+    bounds: Array  # of each one's run in `packed`
 
     @classmethod
     def of(cls, lines: Lines) -> Self:
-        order = np.argsort(lines.basket, kind="stable").astype(np.int32)
-        return cls(lines, order, lines.basket[order])
+        order = np.argsort(lines.basket, kind="stable")
+        places = np.empty(len(order), np.int32)
+        places[order] = np.arange(len(order), dtype=np.int32)
+        pair, kind, basket = lines.take(order)
+        packed, starts = Packing((pair >> 32).astype(np.int32), kind), run_starts(basket)
+        return cls(lines, places, packed, basket[starts], np.append(starts, len(order)))
+
+    def runs(self, baskets: Array) -> tuple[Array, Array]:
+        """Where each starts and stops in `packed`. An unknown basket's run is empty."""
+        return self.bounds[self.baskets.searchsorted(baskets)], self.bounds[self.baskets.searchsorted(baskets, "right")]
 
 
 class Baskets:
@@ -66,56 +60,74 @@ class Baskets:
 
     def __init__(self, index: BasketIndex) -> None:
         self._index = index
-        self._replaced = np.zeros(len(index.baskets), bool)
+        self._replaced = np.zeros(len(index.places), bool)  # in the order of `packed`
         self._recent = index.lines.take(slice(0))
-        self._counts: dict[tuple[int, ...], Array] = {}  # of the snapshot's lines that still stand, for each item
+        self._highest_kind = int(index.packed.kind.max(initial=RATING))
+        self._totals: dict[tuple[int, ...], Array] = {}  # each item's lines of these kinds, once asked for
 
     def replace(self, pairs: Array, lines: Lines) -> None:
         """`lines` are all that is left of these pairs."""
-        stored = self._index.lines
-        rows = spans(np.searchsorted(stored.pair, pairs), np.searchsorted(stored.pair, pairs, "right"))
-        rows = rows[~self._replaced[rows]]
-        self._replaced[rows] = True
-        for kinds, counts in self._counts.items():
-            np.subtract.at(counts, stored.take(rows).of_kinds(kinds).pair >> 32, 1)
-        recent = self._recent
-        stale = spans(np.searchsorted(recent.pair, pairs), np.searchsorted(recent.pair, pairs, "right"))
+        index, recent = self._index, self._recent
+        rows, stale = _rows_of(index.lines, pairs), _rows_of(recent, pairs)
+        rows = rows[~self._replaced[index.places[rows]]]
+        self._replaced[index.places[rows]] = True
         kept = Lines(*(np.delete(column, stale) for column in recent)) if len(stale) else recent
         places = np.searchsorted(kept.pair, lines.pair)
         self._recent = Lines(*(np.insert(old, places, new) for old, new in zip(kept, lines, strict=True)))
+        self._highest_kind = int(lines.kind.max(initial=self._highest_kind))
+        for kinds in self._totals:
+            self._add_to_totals(kinds, index.lines.take(rows), -1)
+            self._add_to_totals(kinds, recent.take(stale), -1)
+            self._add_to_totals(kinds, lines, 1)
 
     def companions(self, item: int, kinds: tuple[int, ...], size: int) -> Array:
         """For each item, the log of the share of its baskets that hold `item` too; minus infinity if none does."""
-        index, recent = self._index, self._recent.of_kinds(kinds)
-        own = self._standing(np.arange(*np.searchsorted(index.lines.pair, [item << 32, item + 1 << 32])), kinds)
-        every = _distinct(np.append(own.basket, recent.basket[recent.pair >> 32 == item]))
-        sample = np.sort(np.random.default_rng(item).permutation(every)[:BASKETS_READ])
-        starts, stops = np.searchsorted(index.baskets, sample), np.searchsorted(index.baskets, sample, "right")
-        if (rows := (stops - starts).sum()) > ROWS_READ:
-            step = min(rows // ROWS_READ + 1, len(sample))
-            sample, starts, stops = sample[::step], starts[::step], stops[::step]
+        index, wanted = self._index, self._wanted(kinds)
+        every = self._baskets_of(item, wanted)
+        sample = _thinned(every, BASKETS_READ)
+        starts, stops = index.runs(sample)
+        if (rows := int((stops - starts).sum())) > ROWS_READ:
+            most = max(len(sample) * ROWS_READ // rows, 1)
+            sample, starts, stops = (_thinned(column, most) for column in (sample, starts, stops))
+        shared = count_holders(sample, starts, stops, index.packed, self._replaced, self._recent, wanted, size)
 
-        found = (
-            self._standing(index.by_basket[spans(starts, stops)], kinds),
-            recent.take(np.isin(recent.basket, sample)),
-        )
-        cells = [pair_of(lines.pair >> 32, np.searchsorted(sample, lines.basket)) for lines in found]
-        shared = np.bincount(_distinct(np.concatenate(cells)) >> 32, minlength=size)
-        others = np.flatnonzero(shared)
-        totals = self._stored_counts(kinds, size)[others] + recent.item_counts(size)[others]
+        others = np.flatnonzero(shared > 0)
+        estimates = shared[others] * (len(every) / max(len(sample), 1))
         scores = np.full(size, -np.inf, np.float32)
-        scores[others] = np.log(shared[others] * len(every) / max(len(sample), 1) / (totals + DAMPING * len(every) + 1))
+        scores[others] = np.log(estimates / (self._totals_of(kinds)[others] + (DAMPING * len(every) + 1)))
         return scores
 
-    def _standing(self, rows: Array, kinds: tuple[int, ...]) -> Lines:
-        return self._index.lines.take(rows[~self._replaced[rows]]).of_kinds(kinds)
+    def _wanted(self, kinds: tuple[int, ...]) -> Array:
+        """A mask over every kind that a line has."""
+        return np.array([kind in kinds for kind in range(self._highest_kind + 1)])
 
-    def _stored_counts(self, kinds: tuple[int, ...], size: int) -> Array:
-        if kinds not in self._counts:
-            lines = self._index.lines
-            counted = np.isin(lines.kind, kinds, kind="sort") & ~self._replaced
-            self._counts[kinds] = np.bincount(lines.pair[counted] >> 32, minlength=size)
-        return grown(self._counts[kinds], size)
+    def _baskets_of(self, item: int, wanted: Array) -> Array:
+        """Each once, in order."""
+        stored, recent, bounds = self._index.lines, self._recent, (item << 32, item + 1 << 32)
+        old, new = slice(*stored.pair.searchsorted(bounds)), slice(*recent.pair.searchsorted(bounds))
+        standing = wanted.take(stored.kind[old]) & ~self._replaced.take(self._index.places[old])
+        found = np.concatenate([stored.basket[old][standing], recent.basket[new][wanted.take(recent.kind[new])]])
+        found.sort()
+        distinct: Array = found[run_starts(found)]
+        return distinct
+
+    def _totals_of(self, kinds: tuple[int, ...]) -> Array:
+        if kinds not in self._totals:
+            packed = self._index.packed
+            self._totals[kinds] = np.bincount(packed.item[self._wanted(kinds)[packed.kind] & ~self._replaced])
+            self._add_to_totals(kinds, self._recent, 1)
+        return self._totals[kinds]
+
+    def _add_to_totals(self, kinds: tuple[int, ...], lines: Lines, amount: int) -> None:
+        if len(lines.pair):
+            items = lines.pair[self._wanted(kinds)[lines.kind]] >> 32
+            self._totals[kinds] = grown(self._totals[kinds], items.max(initial=0) + 1)
+            np.add.at(self._totals[kinds], items, amount)
+
+
+def warm_basket_kernel() -> None:
+    lines = lines_of(np.zeros(0, np.int32), History.of(), Events.of(), 0)
+    Baskets(BasketIndex.of(lines)).companions(0, (RATING,), 1)
 
 
 def pair_of(high: Array, low: Array) -> Array:
@@ -131,7 +143,10 @@ def _latest(times: Array, wanted: Array) -> Array:
     return rows[np.argpartition(np.nan_to_num(times[rows], copy=False), -LATEST_ROWS)[-LATEST_ROWS:]]
 
 
-def _distinct(values: Array) -> Array:
-    ordered = np.sort(values)
-    distinct: Array = ordered[run_starts(ordered)]
-    return distinct
+def _rows_of(lines: Lines, pairs: Array) -> Array:
+    return spans(np.searchsorted(lines.pair, pairs), np.searchsorted(lines.pair, pairs, "right"))
+
+
+def _thinned(values: Array, most: int) -> Array:
+    """Evenly spaced. Baskets are in order of day, or of a hash, so every period gets its share."""
+    return values if len(values) <= most else values[np.arange(most) * len(values) // most]

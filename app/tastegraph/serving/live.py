@@ -11,11 +11,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from tastegraph.graph.arrays import Array
+from tastegraph.graph.companions import Lines
 from tastegraph.model.answers import Profile
 from tastegraph.model.data import History, Trait
 from tastegraph.model.model import Model
 from tastegraph.model.scorer import Scorer
-from tastegraph.serving.baskets import Baskets, Lines, pair_of
+from tastegraph.serving.baskets import Baskets, lines_of, pair_of
 from tastegraph.serving.catalogue import Catalogue, Names
 from tastegraph.serving.fallback import Fallback
 from tastegraph.serving.snapshot import Snapshot
@@ -152,7 +153,7 @@ class Live:
         added = _joined([_NO_CELLS, *(own.cells for own in touched)])
         events = _joined([_NO_EVENTS, *(own.events for own in touched if len(own.events.item))])
         owners = users.repeat([len(own.cells.item) for own in touched])
-        lines = Lines.of(owners, added, events, self.tallies.liked_from)
+        lines = lines_of(owners, added, events, self.tallies.liked_from)
         return Update(changes, histories, pairs, _joined(removed), added, lines)
 
     def apply(self, update: Update) -> None:

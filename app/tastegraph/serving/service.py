@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from tastegraph.model.scorer import warm_kernels
+from tastegraph.serving.baskets import warm_basket_kernel
 from tastegraph.serving.follower import Follower
 from tastegraph.serving.live import Live
 from tastegraph.serving.writer import Writer
@@ -12,6 +13,11 @@ from tastegraph.store.keys import Scope, key_digest
 from tastegraph.store.writes import Write
 
 THREADS = 3  # one each to write, to follow and to rebuild, so that none waits for another
+
+
+def warm_serving_kernels() -> None:
+    warm_kernels()
+    warm_basket_kernel()
 
 
 class Service:
@@ -31,7 +37,7 @@ class Service:
     async def start(self) -> None:
         """Kernels are warmed even with no model, so that the first one to arrive is not kept waiting."""
         try:
-            await asyncio.get_running_loop().run_in_executor(self._threads, warm_kernels)
+            await asyncio.get_running_loop().run_in_executor(self._threads, warm_serving_kernels)
             await self._follower.start()
         except BaseException:
             self._follower.abandon_rebuild()

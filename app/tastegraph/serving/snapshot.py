@@ -14,7 +14,7 @@ from tastegraph.graph.arrays import Array
 from tastegraph.model.data import Dataset
 from tastegraph.model.packing import join_arrays, split_arrays
 from tastegraph.progress import Progress
-from tastegraph.serving.baskets import BasketIndex, Lines
+from tastegraph.serving.baskets import BasketIndex, lines_of
 from tastegraph.serving.cache import CachedFile
 from tastegraph.serving.facets import Column, columns_of
 from tastegraph.serving.tallies import Tallies
@@ -53,7 +53,7 @@ class Snapshot:
             sorted(contents.deleted_item_ids),
             columns_of(filter(None, items)),
             tallies,
-            BasketIndex.of(Lines.of(histories.users, histories.cells, contents.events, tallies.liked_from)),
+            BasketIndex.of(lines_of(histories.users, histories.cells, contents.events, tallies.liked_from)),
         )
 
 
