@@ -6,6 +6,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from tastegraph.dashboard.census import CensusTaker
+from tastegraph.dashboard.choices import ChoiceKeeper
 from tastegraph.dashboard.guard import Page
 from tastegraph.dashboard.rendering import ROOT
 from tastegraph.dashboard.routes import items, models, overview, playground, sign_in, users
@@ -22,6 +23,7 @@ async def _no_such_page() -> None:
 def add_dashboard(app: FastAPI) -> None:
     """`app.state.call` must be set."""
     app.state.census_taker = CensusTaker(app.state.call)
+    app.state.choice_keeper = ChoiceKeeper(app.state.call)
     app.mount(f"{ROOT}/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for part in (sign_in, overview, users, items, playground, models):
         app.include_router(part.router, prefix=ROOT)

@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 
 from tastegraph.api.problems import invalid
 from tastegraph.api.routes.lists import VisitorRequest
-from tastegraph.dashboard.choices import rating_steps, read_choices
+from tastegraph.dashboard.choices import rating_steps
 from tastegraph.dashboard.guard import Operator, Page, origin_of
 from tastegraph.dashboard.rendering import render
 from tastegraph.dashboard.search import closest_items
@@ -32,7 +32,7 @@ router = APIRouter(route_class=Page)
 async def playground(request: Request, call: Operator, q: str = "") -> Response:
     live = call.service.live
     offered = [entry["item_id"] for entry in popular(live, SharedOptions(n=POPULAR_READ))["items"]]
-    choices = await call.read(read_choices, live.catalogue.names.keys_of(offered).tolist())
+    choices = await request.app.state.choice_keeper.latest(live.catalogue.names.keys_of(offered).tolist())
     if q:
         offered = [item.id for item in await call.read(closest_items, q, ITEMS_OFFERED)]
     offered = offered[:ITEMS_OFFERED]

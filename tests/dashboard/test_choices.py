@@ -1,0 +1,33 @@
+import asyncio
+from types import SimpleNamespace
+
+from tastegraph.dashboard import choices
+from tastegraph.serving.loading import open_live
+from tests.support.shop import catch_up
+from tests.support.writing import ask, put_item, tag
+
+
+def test_choices_are_read_again_only_after_a_change_and_a_rest(database, monkeypatch):
+    put_item(database, "lamp", tags=["bright"])
+    put_item(database, "rug", tags=["soft"])
+    live, reads = open_live(database), []
+
+    async def read(query, *arguments):
+        reads.append(query)
+        return ask(database, query, *arguments)
+
+    keeper = choices.ChoiceKeeper(SimpleNamespace(read=read, service=SimpleNamespace(live=live)))
+
+    def offered(*popular):
+        keys = catch_up(live, database).catalogue.names.keys_of(popular).tolist()
+        return asyncio.run(keeper.latest(keys)).interests["tags"]
+
+    monkeypatch.setattr(choices, "REST", 0)
+    assert offered("lamp") == offered("lamp") == ["bright"]
+    assert len(reads) == 1
+    assert offered("rug") == ["soft"]
+    monkeypatch.setattr(choices, "REST", 10**9)
+    tag(database, "red", item_id="rug")
+    assert offered("rug") == ["red", "soft"]
+    tag(database, "round", item_id="rug")
+    assert offered("rug") == ["red", "soft"]
