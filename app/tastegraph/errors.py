@@ -9,6 +9,14 @@ class InvalidInputError(TastegraphError):
     """The caller sent something that cannot be used. Nothing was stored."""
 
 
+class UnknownRevisionError(InvalidInputError):
+    """A read was to wait for a revision that the store has not reached, as after a backup is restored."""
+
+    def __init__(self, asked: int, latest: int) -> None:
+        super().__init__(f"after: the store is at revision {latest}, not yet {asked}. Pass one that a write returned.")
+        self.latest = latest
+
+
 class NotFoundError(TastegraphError):
     """The thing asked for does not exist."""
 

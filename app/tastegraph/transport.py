@@ -32,18 +32,34 @@ class Transport:
 
     def read(self, path: str, query: Mapping[str, Any] | None = None, body: Any = None) -> Any:
         """A GET, or with a body a POST that stores nothing. It sees this client's writes on any replica."""
-        query = {**(query or {}), "after": self.revision or None}
-        return _answer(self._send("GET" if body is None else "POST", path, query, body)[0])
+
+        def ask(after: int) -> httpx.Response:
+            return self._send("GET" if body is None else "POST", path, {**(query or {}), "after": after or None}, body)[
+                0
+            ]
+
+        known = self.revision
+        response = ask(known)
+        if (latest := _problem(response).get("revision")) is not None:
+            self._note_revision(latest, known)
+            response = ask(self.revision)
+        return _answer(response)
 
     def write(self, method: str, path: str, body: Any = None, query: Mapping[str, Any] | None = None) -> Any:
         """Only for requests that do no harm when repeated."""
+        known = self.revision
         response, was_repeated = self._send(method, path, query or {}, body)
         if method == "DELETE" and response.status_code == 404 and was_repeated:
             return {"revision": self.revision}  # an attempt whose answer was lost had deleted it
         answer = _answer(response)
-        with self._revision_lock:
-            self.revision = max(self.revision, answer.get("revision", 0))
+        if "revision" in answer:
+            self._note_revision(answer["revision"], known)
         return answer
+
+    def _note_revision(self, answered: int, known: int) -> None:
+        """An answer below what was `known` before asking means that the store was restored from a backup."""
+        with self._revision_lock:
+            self.revision = answered if self.revision == known else max(self.revision, answered)
 
     def _send(self, method: str, path: str, query: Mapping[str, Any], body: Any) -> tuple[httpx.Response, bool]:
         given = {name: _plain(value) if isinstance(value, date) else value for name, value in query.items()}
@@ -108,7 +124,11 @@ def _answer(response: httpx.Response) -> Any:
     raise _ERRORS.get(response.status_code, TastegraphError)(_detail(response))
 
 
+def _problem(response: httpx.Response) -> Any:
+    return response.json() if response.headers.get("Content-Type") == "application/problem+json" else {}
+
+
 def _detail(response: httpx.Response) -> str:
-    if response.headers.get("Content-Type") == "application/problem+json":
-        return str(response.json()["detail"])
-    return f"The server answered {response.status_code} {response.reason_phrase}."
+    return str(
+        _problem(response).get("detail", f"The server answered {response.status_code} {response.reason_phrase}.")
+    )

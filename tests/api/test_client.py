@@ -1,8 +1,10 @@
 """The Python client, against real servers."""
 
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import UTC, datetime
 
 import httpx
@@ -12,7 +14,7 @@ import pytest
 from tastegraph import Client, transport
 from tastegraph.api.gateway import MAX_MARKS
 from tastegraph.errors import InvalidInputError, NotFoundError, TastegraphError, UnavailableError
-from tests.support.server import ADMIN_KEY, item_ids
+from tests.support.server import ADMIN_KEY, item_ids, serving
 
 
 @pytest.fixture
@@ -76,6 +78,28 @@ def test_a_write_whose_answer_is_lost_is_retried_and_counts_once(client, name):
     assert [event["count"] for event in client.events(name)] == [1]
     client.erase_user(name)
     assert answers == [200, 200, 200, 200, 200, 404]
+
+
+def test_a_client_outlives_the_restore_of_a_backup(tmp_path):
+    with (
+        serving(f"sqlite:///{tmp_path}/store.db", tmp_path, "--no-worker") as server,
+        Client(server.url, ADMIN_KEY) as reader,
+        Client(server.url, ADMIN_KEY) as writer,
+    ):
+        backed_up = reader.rate("ann", "kept", 5)
+        with closing(sqlite3.connect(tmp_path / "store.db")) as store:
+            store.execute("VACUUM INTO ?", [str(tmp_path / "backup.db")])
+        for client in (reader, writer) * 2:
+            client.rate("ann", "lost", 5)
+        server.stop()
+        server.database_url = f"sqlite:///{tmp_path}/backup.db"
+        server.start()
+
+        sent = []
+        watch(reader, lambda response: sent.append((response.status_code, int(response.url.params["after"]))))
+        assert item_ids(reader.popular()) == item_ids(reader.popular()) == ["kept"]
+        assert sent == [(422, backed_up + 3), (200, backed_up), (200, backed_up)]
+        assert writer.rate("bob", "kept", 5) == backed_up + 1
 
 
 def test_a_503_is_retried_until_the_retries_run_out(client):

@@ -11,7 +11,14 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from typing_extensions import TypedDict
 
-from tastegraph.errors import ConflictError, InvalidInputError, NotFoundError, TastegraphError, UnavailableError
+from tastegraph.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    TastegraphError,
+    UnavailableError,
+    UnknownRevisionError,
+)
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SECONDS = 1
@@ -30,13 +37,14 @@ class Fault(TypedDict):
 
 
 class Problem(TypedDict):
-    """What went wrong and how to mend it."""
+    """What went wrong and how to mend it. `revision` is the store's latest, given when `after` is beyond it."""
 
     type: str
     title: str
     status: int
     detail: str
     errors: NotRequired[list[Fault]]
+    revision: NotRequired[int]
 
 
 class HttpError(TastegraphError):
@@ -50,12 +58,15 @@ class HttpError(TastegraphError):
 
 
 def problem_response(error: TastegraphError) -> Response:
+    latest = error.latest if isinstance(error, UnknownRevisionError) else None
     if not isinstance(error, HttpError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
         error = HttpError(status, str(error), {"Retry-After": str(RETRY_SECONDS)} if status == 503 else None)
     problem = Problem(type="about:blank", title=HTTPStatus(error.status).phrase, status=error.status, detail=str(error))
     if error.faults:
         problem["errors"] = list(error.faults)
+    if latest is not None:
+        problem["revision"] = latest
     return Response(orjson.dumps(problem), error.status, error.headers, MEDIA_TYPE)
 
 

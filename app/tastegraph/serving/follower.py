@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from typing import NamedTuple
 
-from tastegraph.errors import InvalidInputError, UnavailableError
+from tastegraph.errors import UnavailableError, UnknownRevisionError
 from tastegraph.serving.live import Live, Update
 from tastegraph.serving.loading import open_live
 from tastegraph.store.changes import read_changes
@@ -76,8 +76,7 @@ class Follower:
                 if revision > self.live.revision:
                     await self.catch_up()
                 if revision > self.live.revision:
-                    latest = f"the store is at revision {self.live.revision}"
-                    raise InvalidInputError(f"after: {latest}, not yet {revision}. Pass one that a write returned.")
+                    raise UnknownRevisionError(revision, self.live.revision)
                 while self._lacks(revision):
                     if await asyncio.shield(self._next_round):
                         await self.catch_up()
