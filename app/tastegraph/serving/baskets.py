@@ -99,7 +99,9 @@ class Baskets:
 
     def _wanted(self, kinds: tuple[int, ...]) -> Array:
         """A mask over every kind that a line has."""
-        return np.array([kind in kinds for kind in range(self._highest_kind + 1)])
+        wanted = np.zeros(max((self._highest_kind, *kinds)) + 1, bool)
+        wanted[list(kinds)] = True
+        return wanted
 
     def _baskets_of(self, item: int, wanted: Array) -> Array:
         """Each once, in order."""
