@@ -32,13 +32,11 @@ class Transport:
 
     def read(self, path: str, query: Mapping[str, Any] | None = None, body: Any = None) -> Any:
         """A GET, or with a body a POST that stores nothing. It sees this client's writes on any replica."""
+        method, known = "GET" if body is None else "POST", self.revision
 
         def ask(after: int) -> httpx.Response:
-            return self._send("GET" if body is None else "POST", path, {**(query or {}), "after": after or None}, body)[
-                0
-            ]
+            return self._send(method, path, {**(query or {}), "after": after or None}, body)[0]
 
-        known = self.revision
         response = ask(known)
         if (latest := _problem(response).get("revision")) is not None:
             self._note_revision(latest, known)
@@ -129,6 +127,6 @@ def _problem(response: httpx.Response) -> Any:
 
 
 def _detail(response: httpx.Response) -> str:
-    return str(
-        _problem(response).get("detail", f"The server answered {response.status_code} {response.reason_phrase}.")
-    )
+    if problem := _problem(response):
+        return str(problem["detail"])
+    return f"The server answered {response.status_code} {response.reason_phrase}."
