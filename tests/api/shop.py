@@ -8,6 +8,7 @@ from tastegraph.settings import Settings
 from tastegraph.store import writes
 from tastegraph.store.opening import open_database
 from tastegraph.store.records import Event, Item, Rating, User
+from tests.support.writing import apply_write
 
 GROUP_SIZE = 40  # users, and also items
 START = 1_700_000_000
@@ -41,5 +42,5 @@ def stock_and_train(database_url):
             writes.add_ratings([Rating(**row) for row in rows["ratings"]]),
             writes.add_events([Event(**row) for row in rows["events"]]),
         ):
-            writes.apply_write(database, write)
+            apply_write(database, write)
         train_now(database)

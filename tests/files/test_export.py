@@ -12,6 +12,7 @@ from tastegraph.store.entities import change_kinds
 from tastegraph.store.records import Event, Item, Rating, Tag, User
 from tests.support.ids import AWKWARD_IDS
 from tests.support.stores import empty_store
+from tests.support.writing import apply_write
 
 KINDS = ("users", "items", "ratings", "events", "tags")
 ENDINGS = ("csv", "tsv.gz", "jsonl", "json", "parquet", "xlsx")
@@ -47,7 +48,7 @@ def fill(database):
         ),
         writes.add_tags([Tag(tag=text, item_id="7") for text in texts] + [Tag(tag="t", user_id="007")]),
     ):
-        writes.apply_write(database, write)
+        apply_write(database, write)
     change_kinds(database, "user", {"age": "filter"})
 
 

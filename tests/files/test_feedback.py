@@ -9,6 +9,7 @@ from tastegraph.settings import Settings
 from tastegraph.store import bulk_import, writes
 from tastegraph.store.contents import read_contents
 from tastegraph.store.opening import open_database
+from tests.support.writing import apply_write
 
 RATINGS = "user_id,item_id,rating,timestamp\n"
 EVENTS = "user_id,item_id,type,count,timestamp,event_id\n"
@@ -105,7 +106,7 @@ def test_old_files_do_not_bring_back_an_erased_user(either_store, database):
     }
     for kind, content in files.items():
         either_store.load(kind, content)
-    writes.apply_write(database, writes.erase_user("gone"))
+    apply_write(database, writes.erase_user("gone"))
     for kind, content in files.items():
         assert "1 of erased users skipped" in either_store.load(kind, content)
         assert either_store.column(kind, "user_id") == ["kept"]

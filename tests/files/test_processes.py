@@ -15,7 +15,7 @@ from tastegraph.store.browsing import count_rows
 from tastegraph.store.records import Rating
 from tests.support.commands import COMMAND, environment
 from tests.support.server import serving, wait_until
-from tests.support.writing import ask
+from tests.support.writing import apply_write, ask
 
 RATINGS = "user_id,item_id,rating\n" + "".join(f"u{n % 50},i{n // 50},3\n" for n in range(2000))
 # An import that stops halfway through storing, until it is given a line.
@@ -63,7 +63,7 @@ def test_postgres_takes_writes_during_an_import_even_of_its_own_rows(either_stor
     either_store.load("items", "item_id\ni0\n")
     with import_in_progress(either_store) as process:
         posted = [Rating(user_id=user, item_id="i0", rating=5) for user in ("another", "u9")]  # u9 is stored last
-        writes.apply_write(database, writes.add_ratings(posted))
+        apply_write(database, writes.add_ratings(posted))
         process.communicate("\n")
         assert process.returncode == 0
     assert ask(database, count_rows)["ratings"] == 2001

@@ -14,6 +14,7 @@ from tastegraph.serving.loading import open_live
 from tastegraph.settings import Settings
 from tastegraph.store import writes
 from tastegraph.store.opening import open_database
+from tests.support.writing import apply_write
 
 USERS = 120
 
@@ -25,8 +26,8 @@ def trained(tmp_path_factory):
     with closing(open_database(Settings(database_url=f"sqlite:///{folder}/store.db"))) as database:
         store_sample(database, generate_sample(users=USERS, items=144))
         train_now(database)
-        writes.apply_write(database, writes.erase_user("u2"))
-        writes.apply_write(database, writes.delete_item("b2"))
+        apply_write(database, writes.erase_user("u2"))
+        apply_write(database, writes.delete_item("b2"))
         yield database
 
 

@@ -15,7 +15,7 @@ from tastegraph.store.contents import read_contents
 from tastegraph.store.entities import change_kinds
 from tastegraph.store.opening import open_database
 from tests.support.shop import ids, list_for
-from tests.support.writing import act, rate
+from tests.support.writing import act, apply_write, rate
 
 
 def reads_store(database):
@@ -62,7 +62,7 @@ def test_other_event_settings_need_another_snapshot(store):
 def test_the_files_are_private_hold_no_user_id_and_do_not_pile_up(shop):
     open_live(shop)
     before = sorted(cache_folder(shop).iterdir())
-    writes.apply_write(shop, writes.erase_user("h-fan0"))
+    apply_write(shop, writes.erase_user("h-fan0"))
     change_kinds(shop, "item", {"year": "filter"})
     train_now(shop)
     open_live(shop)

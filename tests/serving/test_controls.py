@@ -10,7 +10,7 @@ from tastegraph.serving.loading import open_live
 from tastegraph.store import writes
 from tastegraph.store.records import Item
 from tests.support.shop import ITEMS, catch_up, every_list, ids, list_for
-from tests.support.writing import act, put_item, tag
+from tests.support.writing import act, apply_write, put_item, tag
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_an_attribute_that_no_item_has_any_longer_is_not_a_slip(shop):
 def test_a_narrow_filter_finds_all_five_obscure_items_of_ten_thousand(shop):
     live = open_live(shop)
     obscure = [Item(item_id=f"o{key}", attributes={"shelf": f"s{key % 2000}"}) for key in range(10_000)]
-    writes.apply_write(shop, writes.put_entities("item", obscure))
+    apply_write(shop, writes.put_entities("item", obscure))
     found = ids(list_for(catch_up(live, shop), "h-fan0", where=["shelf:s7"]))
     assert sorted(found) == ["o2007", "o4007", "o6007", "o7", "o8007"]
 

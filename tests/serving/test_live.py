@@ -12,7 +12,7 @@ from tastegraph.serving.loading import open_live
 from tastegraph.serving.options import RankOptions, SharedOptions, TogetherOptions
 from tastegraph.store import versions, writes
 from tests.support.shop import ITEMS, USERS, catch_up, every_list, ids, list_for, without_cache
-from tests.support.writing import act, put_item, put_user, rate, tag
+from tests.support.writing import act, apply_write, put_item, put_user, rate, tag
 
 
 def test_a_rated_item_is_gone_from_the_next_list_and_back_when_withdrawn(any_shop):
@@ -22,7 +22,7 @@ def test_a_rated_item_is_gone_from_the_next_list_and_back_when_withdrawn(any_sho
     lists = every_list(catch_up(live, any_shop))
     assert {name for name, found in lists.items() if best in found} == {"unknown user", "visitor"}
     assert best in ids(list_for(live, "h-fan0", n=100, repeats=True))
-    writes.apply_write(any_shop, writes.withdraw_rating("h-fan0", best))
+    apply_write(any_shop, writes.withdraw_rating("h-fan0", best))
     assert ids(list_for(catch_up(live, any_shop), "h-fan0"))[0] == best
 
 
@@ -31,7 +31,7 @@ def test_a_stale_item_is_gone_at_once_after_a_restart_and_after_a_rollback(shop)
     live = open_live(shop)
     assert all({"h0", "h1", "h2"} <= set(found) for found in every_list(live, repeats=True).values())
     put_item(shop, "h0", hidden=True)
-    writes.apply_write(shop, writes.delete_item("h1"))
+    apply_write(shop, writes.delete_item("h1"))
     put_item(shop, "h2", attributes={"genres": "Comedy"})
     states = [catch_up(live, shop), open_live(shop), without_cache(shop)]
     train_now(shop)
@@ -48,8 +48,8 @@ def test_a_stale_item_is_gone_at_once_after_a_restart_and_after_a_rollback(shop)
 
 def test_an_id_that_is_created_again_starts_afresh(shop):
     live = open_live(shop)
-    writes.apply_write(shop, writes.erase_user("h-fan0"))
-    writes.apply_write(shop, writes.delete_item("c0"))
+    apply_write(shop, writes.erase_user("h-fan0"))
+    apply_write(shop, writes.delete_item("c0"))
     rate(shop, ("h-fan0", "c0", 5))
     for state in (catch_up(live, shop), open_live(shop)):
         assert sorted(ids(list_for(state, "h-fan0", n=100))) == sorted(set(ITEMS) - {"c0"})
@@ -68,10 +68,10 @@ def random_write(store, chance):
         ): 3,
         lambda: put_user(store, user, attributes={"club": "x"}): 1,
         lambda: tag(store, "t", user_id=user, item_id=item): 2,
-        lambda: writes.apply_write(store, writes.withdraw_rating(user, item)): 3,
-        lambda: writes.apply_write(store, writes.withdraw_events(user, item_id=item)): 3,
-        lambda: writes.apply_write(store, writes.erase_user(user)): 0.5,
-        lambda: writes.apply_write(store, writes.delete_item(item)): 0.5,
+        lambda: apply_write(store, writes.withdraw_rating(user, item)): 3,
+        lambda: apply_write(store, writes.withdraw_events(user, item_id=item)): 3,
+        lambda: apply_write(store, writes.erase_user(user)): 0.5,
+        lambda: apply_write(store, writes.delete_item(item)): 0.5,
     }
     with suppress(NotFoundError):
         chance.choices(list(choices), list(choices.values()))[0]()
@@ -104,5 +104,5 @@ def test_an_item_made_and_deleted_between_two_looks_is_not_ranked_as_unknown(dat
     live = open_live(database)
     for _ in range(2):
         put_item(database, "brief")
-        writes.apply_write(database, writes.delete_item("brief"))
+        apply_write(database, writes.delete_item("brief"))
     assert ids(personal.rank(catch_up(live, database), "u", ["brief", "never"], RankOptions())) == ["never"]

@@ -14,7 +14,7 @@ from tastegraph.serving.visitor import Visitor
 from tastegraph.store import writes
 from tests.support.commands import run_cli
 from tests.support.shop import ITEMS, USERS, catch_up, every_list, ids, list_for
-from tests.support.writing import act, put_item, put_user, rate
+from tests.support.writing import act, apply_write, put_item, put_user, rate
 
 
 def visit(live, n=5, **visitor):
@@ -150,7 +150,7 @@ def test_similar_users_share_a_taste_and_an_erased_one_is_never_among_them(shop)
     live = open_live(shop)
     before = similar(live)
     assert {name[0] for name in before} == {"h"}
-    writes.apply_write(shop, writes.erase_user(before[0]))
+    apply_write(shop, writes.erase_user(before[0]))
     for state in (catch_up(live, shop), open_live(shop)):
         assert len(similar(state)) == 5
         assert before[0] not in similar(state)

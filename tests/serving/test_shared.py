@@ -7,7 +7,7 @@ from tastegraph.serving.loading import open_live
 from tastegraph.serving.options import SharedOptions, TogetherOptions
 from tastegraph.store import writes
 from tests.support.shop import catch_up, ids, list_for, without_cache
-from tests.support.writing import act, put_item, rate
+from tests.support.writing import act, apply_write, put_item, rate
 
 DAY = 86_400
 
@@ -80,10 +80,10 @@ def test_together_forgets_what_is_withdrawn_or_erased(store):
     live = open_live(store)
     buy(store, "cy", "tent rope")
     assert len(together(catch_up(live, store), "tent")) == 3
-    writes.apply_write(store, writes.withdraw_events("ann", item_id="pegs"))
-    writes.apply_write(store, writes.erase_user("cy"))
+    apply_write(store, writes.withdraw_events("ann", item_id="pegs"))
+    apply_write(store, writes.erase_user("cy"))
     assert together(catch_up(live, store), "tent") == ["torch"]
-    writes.apply_write(store, writes.erase_user("bob"))
+    apply_write(store, writes.erase_user("bob"))
     assert together(catch_up(live, store), "tent") == []
 
 

@@ -5,8 +5,8 @@ from tastegraph.store.browsing import count_rows, get_entity, user_ratings
 from tastegraph.store.changes import read_changes
 from tastegraph.store.contents import read_contents
 from tastegraph.store.erasure import erasure_times
-from tastegraph.store.writes import apply_write, apply_writes, delete_item, erase_user
-from tests.support.writing import act, ask, put_user, rate, ratings, state_of, tag
+from tastegraph.store.writes import apply_writes, delete_item, erase_user
+from tests.support.writing import act, apply_write, ask, put_user, rate, ratings, state_of, tag
 
 SECRET = "someone@example.org"
 

@@ -14,8 +14,8 @@ from tastegraph.store.changes import read_changes
 from tastegraph.store.contents import read_contents
 from tastegraph.store.entities import change_kinds
 from tastegraph.store.histories import NO_BASKET, patch
-from tastegraph.store.writes import apply_write, apply_writes
-from tests.support.writing import act, put_item, put_user, rate, ratings, state_of, tag
+from tastegraph.store.writes import apply_writes
+from tests.support.writing import act, apply_write, put_item, put_user, rate, ratings, state_of, tag
 
 WEIGHTS = {"view": 0.2, "purchase": 2.0, "dislike": -1.5, "shared": 1.0}
 

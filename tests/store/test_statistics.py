@@ -4,7 +4,7 @@ import pytest
 
 from tastegraph.store import statistics, writes
 from tastegraph.store.records import Event, Rating
-from tests.support.writing import ask
+from tests.support.writing import apply_write, ask
 
 
 @pytest.fixture
@@ -14,9 +14,9 @@ def feedback(database, cli, tmp_path):
     cli("import", "events", tmp_path / "undated.csv", "--ignore", "rating", "--type", "cart")
     dated = {"a": "1969-12-31T23:00", "b": "2024-03-04T23:59"}
     ratings = [Rating(user_id="ann", item_id=item, rating=2.5, timestamp=time) for item, time in dated.items()]
-    writes.apply_write(database, writes.add_ratings(ratings))
+    apply_write(database, writes.add_ratings(ratings))
     view = Event(user_id="ann", item_id="a", type="view", count=3, timestamp="2024-03-05")
-    writes.apply_write(database, writes.add_events([view]))
+    apply_write(database, writes.add_events([view]))
 
 
 def test_the_census_counts_by_value_and_by_day(database, feedback):
@@ -28,7 +28,7 @@ def test_the_census_counts_by_value_and_by_day(database, feedback):
 
 def test_a_large_stores_census_is_scaled_up_from_a_sample(database, monkeypatch):
     ratings = [Rating(user_id=u, item_id=i, rating=1 if u < 10 else 5) for u in range(30) for i in range(40)]
-    writes.apply_write(database, writes.add_ratings(ratings))
+    apply_write(database, writes.add_ratings(ratings))
     monkeypatch.setattr(statistics, "MOST_ROWS_GROUPED", 120)
     census = ask(database, statistics.take_census)
     assert census.is_estimate and census.counts["ratings"] == 1200

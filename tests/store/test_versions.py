@@ -21,8 +21,8 @@ from tastegraph.store.versions import (
     publish,
     save_version,
 )
-from tastegraph.store.writes import apply_write, erase_user
-from tests.support.writing import ask, rate_in_two_groups, state_of
+from tastegraph.store.writes import erase_user
+from tests.support.writing import apply_write, ask, rate_in_two_groups, state_of
 
 
 @pytest.fixture(autouse=True)

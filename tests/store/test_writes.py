@@ -5,8 +5,8 @@ from tastegraph.store import writes
 from tastegraph.store.browsing import count_rows, get_entity, list_entities, user_events, user_ratings, user_tags
 from tastegraph.store.entities import read_kinds
 from tastegraph.store.records import MAX_BATCH, MAX_TRAITS, Event, Item, Tag
-from tastegraph.store.writes import apply_write, apply_writes
-from tests.support.writing import act, ask, put_item, rate, ratings, state_of, tag
+from tastegraph.store.writes import apply_writes
+from tests.support.writing import act, apply_write, ask, put_item, rate, ratings, state_of, tag
 
 
 def ratings_of(database, user_id="u"):

@@ -12,7 +12,7 @@ from tastegraph.serving.visitor import Visitor
 from tastegraph.store import writes
 from tastegraph.store.changes import read_changes
 from tastegraph.store.records import Item, User
-from tests.support.writing import rate
+from tests.support.writing import apply_write, rate
 
 GENRES = {"h": "Horror", "c": "Comedy"}
 ITEMS = [f"{genre}{number}" for genre in GENRES for number in range(30)]
@@ -32,8 +32,8 @@ def stock_shop(database):
         for key, name in enumerate(ITEMS)
     ]
     users = [User(user_id=name, attributes={"club": name[0]}) for name in USERS]
-    writes.apply_write(database, writes.put_entities("item", items))
-    writes.apply_write(database, writes.put_entities("user", users))
+    apply_write(database, writes.put_entities("item", items))
+    apply_write(database, writes.put_entities("user", users))
     rows = []
     for user in USERS:
         own = [name for name in ITEMS if name[0] == user[0] and chance.random() < 0.6 - int(name[1:]) / 60]

@@ -2,9 +2,18 @@
 
 import time
 
+from tastegraph.errors import TastegraphError
 from tastegraph.store import writes
 from tastegraph.store.records import Event, Item, Rating, Tag, User
 from tastegraph.store.state import read_state
+
+
+def apply_write(database, write):
+    """Commit one write and return its revision, or raise what kept it out."""
+    (outcome,) = writes.apply_writes(database, [write])
+    if isinstance(outcome, TastegraphError):
+        raise outcome
+    return outcome
 
 
 def ratings(*rows):
@@ -13,25 +22,25 @@ def ratings(*rows):
 
 
 def rate(database, *rows):
-    return writes.apply_write(database, ratings(*rows))
+    return apply_write(database, ratings(*rows))
 
 
 def act(database, *events):
     """Events are by user u on item i, unless they say otherwise."""
     records = [Event(**{"user_id": "u", "item_id": "i"} | event) for event in events]
-    return writes.apply_write(database, writes.add_events(records))
+    return apply_write(database, writes.add_events(records))
 
 
 def tag(database, text, **owners):
-    return writes.apply_write(database, writes.add_tags([Tag(tag=text, **owners)]))
+    return apply_write(database, writes.add_tags([Tag(tag=text, **owners)]))
 
 
 def put_item(database, item_id, replace=False, **fields):
-    return writes.apply_write(database, writes.put_entities("item", [Item(item_id=item_id, **fields)], replace))
+    return apply_write(database, writes.put_entities("item", [Item(item_id=item_id, **fields)], replace))
 
 
 def put_user(database, user_id, replace=False, **fields):
-    return writes.apply_write(database, writes.put_entities("user", [User(user_id=user_id, **fields)], replace))
+    return apply_write(database, writes.put_entities("user", [User(user_id=user_id, **fields)], replace))
 
 
 def rate_in_two_groups(database):

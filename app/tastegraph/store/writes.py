@@ -82,14 +82,6 @@ def withdraw_tag(record: Tag) -> Write:
     return partial(feedback.withdraw_tag, record=record)
 
 
-def apply_write(database: Database, write: Write) -> int:
-    """Commit one write, whole or not at all, and return its revision."""
-    (outcome,) = apply_writes(database, [write])
-    if isinstance(outcome, TastegraphError):
-        raise outcome
-    return outcome
-
-
 def apply_writes(database: Database, writes: Sequence[Write]) -> list[int | TastegraphError]:
     """Commit writes together, in order. Each gets the revision, or the error that kept it alone out of the store."""
     try:
