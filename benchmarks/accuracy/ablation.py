@@ -20,7 +20,7 @@ from tastegraph.model.ratings.blend import RATING_BELIEFS
 from tastegraph.model.ratings.fitting import TRIAL_EFFORT, build_ratings, fit_rating_blend
 from tastegraph.progress import silent
 
-NEED_TIMES = {"comes_after", "comes_next", "drift", "lateness", "same_minute", "same_hour"}
+NEED_TIMES = {"comes_after", "comes_next", "lateness", "same_minute", "same_hour"}
 
 
 @threadpool_limits.wrap(limits=1)
@@ -41,7 +41,7 @@ def ablate(task):
     def gains(without):
         start, dropped = fixed_blend(True), np.isin(SIGNALS, without)
         start.weights[:, :, dropped] = start.new_item_weights[dropped] = 0  # fitting leaves a zero alone
-        blend = fit_blend(Ranker(trial.lists, start, features.vocabulary, features.items), holdout, of_trial)
+        blend = fit_blend(Ranker(trial.lists, start, features), holdout, of_trial)
         return task.gains(snapshot.lists(replace(final, list_blend=blend, ratings=None), task))
 
     def squared_errors(without):

@@ -21,7 +21,7 @@ from tastegraph.store import writes
 from tastegraph.store.browsing import count_rows, get_entity, user_events, user_ratings, user_tags
 from tastegraph.store.keys import create_key
 from tests.support.stores import opened
-from tests.support.writing import act, ask, put_item, rate
+from tests.support.writing import act, apply_write, ask, put_item, rate
 
 FOLDER = Path(__file__).parent
 UNTIL = datetime(2026, 1, 1, tzinfo=UTC)
@@ -37,8 +37,8 @@ def fill(database):
     put_item(database, AWKWARD, title='新书, "quoted"', attributes={"year": 2025}, tags=["new"])
     rate(database, (READER, AWKWARD, 0, UNTIL.timestamp()))
     act(database, {"user_id": READER, "item_id": "b2", "event_id": "e1", "count": 2.5, "timestamp": UNTIL.timestamp()})
-    writes.apply_write(database, writes.erase_user(ERASED))
-    writes.apply_write(database, writes.delete_item("b3"))
+    apply_write(database, writes.erase_user(ERASED))
+    apply_write(database, writes.delete_item("b3"))
 
 
 def contents_of(database):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tastegraph.graph.arrays import Rows
-from tastegraph.graph.regression import ease, gram, leading_directions, strongest_edges
+from tastegraph.graph.regression import ease, gram, leading_directions, sparse_ridge, strongest_edges
 from tastegraph.graph.sequences import Sequences, half_steps, pair_sums, top_pair_sums
 from tastegraph.graph.tastes import item_vectors, solve_taste
 
@@ -30,6 +30,15 @@ def test_ease_is_a_ridge_regression_of_each_column_on_the_others(seed):
         others = np.delete(cells, column, axis=1)
         expected = np.linalg.solve(others.T @ others + 2 * np.eye(others.shape[1]), others.T @ cells[:, column])
         assert edges[:, column] == pytest.approx(np.insert(expected, column, 0), abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_sparse_ridge_solves_its_normal_equations(seed):
+    cells = sparse_cells(seed)
+    targets = np.random.default_rng(seed).normal(size=(len(cells), 3)) * [1, 100, 0]
+    expected = np.linalg.solve(cells.T @ cells + 2 * np.eye(cells.shape[1]), cells.T @ targets)
+    found = sparse_ridge(Rows.of(cells).matrix(cells.shape[1]), targets, 2.0)
+    assert found / [1, 100, 1] == pytest.approx(expected / [1, 100, 1], abs=1e-4)
 
 
 def test_the_strongest_edges_keep_their_sign():

@@ -10,7 +10,10 @@ from tastegraph.model.answers import Source
 from tastegraph.model.data import NOBODY, TAG, Dataset, Histories, History, Traits
 from tastegraph.model.holdout import hold_out
 from tastegraph.model.lists import building
+from tastegraph.model.lists import signals as s
+from tastegraph.model.lists.measuring import LOG_ODDS
 from tastegraph.model.lists.ranking import gather, score_items
+from tastegraph.model.lists.reasons import BY_FEATURE, CAUSES_NAMED, find_causes
 from tastegraph.model.model import pack, unpack
 from tastegraph.model.scorer import Scorer, warm_kernels
 from tastegraph.model.training import train
@@ -86,11 +89,32 @@ def test_a_score_is_the_same_in_any_list_in_rank_and_in_its_reasons(scorer, hori
             assert top.keys[:5].tolist() == scorer.top(profile, 5, eligible, horizon=horizon).keys.tolist()
             assert np.diff(top.scores).max() < 1e-5 and len(set(top.keys)) == 20
             assert scorer.score(profile, top.keys, horizon).scores == pytest.approx(top.scores, abs=1e-4)
-            for score, parts in zip(top.scores, scorer.explain(profile, top.keys, horizon), strict=True):
-                assert sum(part.share for part in parts) == pytest.approx(score, abs=1e-4)
-                for part in (part for part in parts if part.reasons):
-                    assert sum(reason.share for reason in part.reasons) == pytest.approx(part.share, abs=1e-4)
-                    assert {reason.item for reason in part.reasons} <= {None, *profile.history.item}
+            _, shares, counts, causes, portions = scorer.explain(profile, top.keys, horizon)
+            assert shares.sum(axis=1) == pytest.approx(top.scores, abs=1e-4)
+            assert portions.sum(axis=2)[counts > 0] == pytest.approx(shares[counts > 0], abs=1e-4)
+            assert (np.diff(abs(portions[:, :, :-1])) <= 0).all()
+            named = np.arange(CAUSES_NAMED) < counts[:, :, None]
+            named[:, BY_FEATURE] = False
+            assert named.any() and set(causes[named]) <= set(profile.history.item)
+
+
+def test_the_causes_of_the_vector_signals_agree_with_the_dense_formulas(model, data):
+    weights = np.zeros_like(model.list_blend.weights)
+    weights[..., [s.TASTE, s.OUTLOOK], 0] = 1
+    scorer = Scorer(replace(model, list_blend=model.list_blend._replace(weights=weights)), data)
+    own, times, others = np.array([8, 12, 16]), [1, 2, 3], np.arange(20, 60, 4, dtype=np.int32)
+    accounts = scorer.explain(visitor(scorer, item=own, rating=5, time=times), others)
+
+    vectors, (memories, start, end) = model.lists.vectors, model.lists.outlook
+    mixture = np.linalg.solve(np.eye(3) + vectors[own] @ vectors[own].T, np.ones(3))
+    pulls = np.exp(-np.array([2, 1, 0]) / memories[:, None])
+    pulls /= np.linalg.norm(pulls, axis=1, keepdims=True)
+    by_outlook = np.einsum("mo,oma,ia->io", pulls, start[own], end[others]) / LOG_ODDS
+    assert accounts.shares[:, s.OUTLOOK] == pytest.approx(by_outlook.sum(axis=1), abs=1e-4)
+    for signal, amounts in ((s.TASTE, vectors[others] @ vectors[own].T * mixture), (s.OUTLOOK, by_outlook)):
+        expected = amounts * (accounts.shares[:, signal] / amounts.sum(axis=1))[:, None]
+        by_item = accounts.causes[:, signal, :3].argsort(axis=1)
+        assert np.take_along_axis(accounts.portions[:, signal], by_item, 1) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("n", [1, 10, 1_000])
@@ -137,6 +161,16 @@ def test_an_item_added_after_training_has_similar_items_and_ranks_with_its_kind(
     for taste, key in enumerate(added.tolist()):
         scorer.update_item(key, {("genre", f"g{taste}"): 1})
     assert set(scorer.similar_items(ITEMS + 11, 10, EVERYTHING).keys % TASTES) == {1}
+    for user in (0, 1, 4, 5):
+        assert scorer.score(scorer.profile(user), added).scores.argmax() == user % TASTES
+
+
+def test_a_new_item_with_only_a_title_goes_to_those_who_liked_its_namesakes():
+    titles = [f"Saga {item % TASTES}, part {item + 10}" for item in range(RATED)]
+    data = replace(generate(lambda _: {}), titles=titles)
+    scorer, added = Scorer(train(data), data), np.array([ITEMS, ITEMS + 1], np.int32)
+    scorer.update_item(ITEMS, {}, "Saga 0")
+    scorer.update_item(ITEMS + 1, {}, "SAGA \uff11: the return")  # a full-width 1
     for user in (0, 1, 4, 5):
         assert scorer.score(scorer.profile(user), added).scores.argmax() == user % TASTES
 
@@ -201,7 +235,7 @@ def test_warming_loads_the_very_list_kernels_that_a_model_needs(scorer):
     warm_kernels()
     scorer.warm()
     scorer.similar_items(0, 1, EVERYTHING)
-    assert len(score_items.signatures) == len(gather.signatures) == 1
+    assert len(score_items.signatures) == len(gather.signatures) == len(find_causes.signatures) == 1
 
 
 def test_feedback_that_is_all_of_one_moment_still_makes_a_good_model(data):

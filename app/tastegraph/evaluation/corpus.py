@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class Corpus:
         kept = self.tags.where(tags)
         users = _retagged(self.data.user_traits, kept.user, kept.text)
         items = _retagged(self.data.item_traits, kept.item, kept.text)
-        return Corpus(Dataset(self.data.histories.where(cells), users, items), kept, self.catalogue)
+        return Corpus(Dataset(self.data.histories.where(cells), users, items, self.data.titles), kept, self.catalogue)
 
     def busiest(self, fewest: int) -> "Corpus":
         """Without the users and items that have under `fewest` cells, counted before either is dropped."""
@@ -55,7 +55,9 @@ class Corpus:
             items[self.tags.item] | (self.tags.item == tables.NO_KEY)
         )
         part = self.part(users[histories.users] & items[histories.cells.item], tags)
-        data = Dataset(part.data.histories, _only(part.data.user_traits, users), _only(part.data.item_traits, items))
+        data = replace(
+            part.data, user_traits=_only(part.data.user_traits, users), item_traits=_only(part.data.item_traits, items)
+        )
         return Corpus(data, part.tags, self.catalogue & items)
 
     def describe(self) -> str:

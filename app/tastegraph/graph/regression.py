@@ -1,7 +1,8 @@
-"""Learned edges: ridge regressions between the busiest few thousand columns. The only dense solves."""
+"""Ridge regressions. The only dense solves are here, between the busiest few thousand columns."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -11,6 +12,7 @@ from tastegraph.graph.blocks import run_on_threads, stack
 from tastegraph.graph.products import accumulator, add_rows, append_row, finished, keep_best, new_block
 
 SUBSPACE_STEPS = 4
+GRADIENT_STEPS = 30
 PRODUCT_PARTS = 8  # BLAS repacks the right side for each, so the usual small blocks would be slow
 
 
@@ -32,6 +34,21 @@ def ridge_inverse(products: Array, ridge: float) -> Array:
             _mirror_lower_half(inverse)
             return inverse
     raise np.linalg.LinAlgError("The sums of products are not positive definite.")
+
+
+def sparse_ridge(design: Any, targets: Array, ridge: float) -> Array:
+    """The coefficients for each column of `targets`, by conjugate gradients with a diagonal preconditioner."""
+    scale = 1 / ((design * design).sum(axis=0) + ridge)[:, None]
+    residual = design.T @ targets.astype(np.float32)
+    solved, direction, before = np.zeros_like(residual), np.zeros_like(residual), 1.0
+    for _ in range(GRADIENT_STEPS):
+        size = (scale * residual**2).sum(axis=0) + 1e-20
+        direction = scale * residual + size / before * direction
+        bent = design.T @ (design @ direction) + ridge * direction
+        step, before = size / ((direction * bent).sum(axis=0) + 1e-20), size
+        solved += step * direction
+        residual -= step * bent
+    return np.asarray(solved, np.float32)
 
 
 def dense_product(left: Array, right: Array) -> Array:

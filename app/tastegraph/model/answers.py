@@ -1,7 +1,9 @@
 """What scoring takes and gives."""
 
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
 
 from tastegraph.graph.arrays import Array
 from tastegraph.model.data import History
@@ -43,19 +45,17 @@ class Predictions(NamedTuple):
     sources: Array  # int8, a Source
 
 
-class Reason(NamedTuple):
-    """A cause's part of a signal: an item of the user's own, an attribute or tag, or the weaker causes together."""
+class Accounts(NamedTuple):
+    """Scores taken apart, by item and signal. The shares add up to the score, and the portions, if any, to a share."""
 
-    share: float
-    item: int | None = None
-    attribute: str | None = None  # TAG for a tag
-    value: str | None = None  # a number's bin reads "25 to under 35"
-    others: int = 0
+    signals: tuple[str, ...]
+    shares: Array  # float64
+    counts: Array  # int32; how many causes there are
+    causes: Array  # int32, also by rank: the strongest, which are the user's own items, or else features
+    portions: Array  # float64, also by rank; one more holds all the weaker causes together
 
-
-class SignalShare(NamedTuple):
-    """One signal's part of a score. The parts add up to the score, and a part's reasons, if any, to the part."""
-
-    signal: str
-    share: float
-    reasons: list[Reason]  # strongest first
+    @classmethod
+    def blank(cls, signals: tuple[str, ...], n_items: int, ranks: int) -> Self:
+        shape = n_items, len(signals)
+        counts, causes = np.zeros(shape, np.int32), np.zeros((*shape, ranks), np.int32)
+        return cls(signals, np.zeros(shape), counts, causes, np.zeros((*shape, ranks + 1)))

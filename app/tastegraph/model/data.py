@@ -4,7 +4,7 @@ Keys index the arrays directly. A key that was deleted, or never given out, is a
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -98,6 +98,7 @@ class Dataset:
     histories: Histories
     user_traits: Traits  # a row for every user key
     item_traits: Traits  # a row for every item key
+    titles: list[str | None] = field(default_factory=list)  # by item key; it may stop short
 
     @property
     def n_users(self) -> int:

@@ -2,11 +2,11 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -99,6 +99,18 @@ class Features:
     vocabulary: Vocabulary
     users: Rows
     items: Rows
+    titles: Sequence[str | None]  # by item key. They are no nodes: only the lists read them, for new items
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, data: Dataset) -> Self:
+        users, items = vocabulary.encode("user", data.user_traits), vocabulary.encode("item", data.item_traits)
+        return cls(vocabulary, users, items, data.titles)
+
+    def title_of(self, key: int) -> str | None:
+        return self.titles[key] if key < len(self.titles) else None
+
+    def titles_of(self, keys: Array) -> list[str | None]:
+        return [self.title_of(key) for key in keys.tolist()]
 
     def without_user_tags(self) -> "Features":
         """For a trial: the tags that users gave to held-out items would betray those items."""
@@ -122,9 +134,7 @@ def build_features(data: Dataset) -> Features:
     kept = [f for f, count in held.items() if count > 1 or (f in of_items and one_offs[f[:2]] <= MOST_ONE_OFFS)]
     kept.sort(key=lambda feature: (-held[feature], feature))
     vocabulary = Vocabulary(sorted(kept[:MOST_FEATURES]), binning.bin_edges)
-    return Features(
-        vocabulary, vocabulary.encode("user", data.user_traits), vocabulary.encode("item", data.item_traits)
-    )
+    return Features.of(vocabulary, data)
 
 
 def _holders(traits: Traits) -> Counter[Trait]:

@@ -38,5 +38,5 @@ def _signal_weights(parts: s.ListParts, blend: s.Blend, usual_length: float) -> 
     knot = np.abs(np.log1p(s.KNOTS) - np.log1p(usual_length)).argmin()
     weights = blend.weights[s.SOON, knot].sum(axis=1)
     weights[: s.N_SPREAD] *= np.diff(parts.edges.indptr[parts.first_row]) > 0
-    weights[[s.DRIFT, s.LATENESS]] *= parts.knows_order
+    weights[s.LATENESS] *= parts.knows_order
     return {signal: weight for signal, weight in zip(s.SIGNALS, weights.tolist(), strict=True) if weight}

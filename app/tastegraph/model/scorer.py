@@ -6,7 +6,7 @@ import numpy as np
 
 from tastegraph.errors import ConflictError
 from tastegraph.graph.arrays import Array
-from tastegraph.model.answers import Horizon, Predictions, Profile, Ranked, SignalShare, Source
+from tastegraph.model.answers import Accounts, Horizon, Predictions, Profile, Ranked, Source
 from tastegraph.model.data import NOBODY, Dataset, History, Trait, Traits
 from tastegraph.model.features import Features
 from tastegraph.model.lists.candidates import Limits
@@ -20,6 +20,7 @@ from tastegraph.model.ratings.predictor import RatingPredictor
 from tastegraph.model.ratings.warming import warm_rating_kernels
 
 PURPOSES = {"soon": SOON, "next": VERY_NEXT}
+Description = tuple[Mapping[Trait, float], str | None]  # an item's traits and title
 
 
 def warm_kernels() -> None:
@@ -33,16 +34,14 @@ class Scorer:
 
     def __init__(self, model: Model, data: Dataset, new_item_share: float = 0.0) -> None:
         self.model, self.data, self._new_item_share = model, data, new_item_share
-        self._user_features = model.vocabulary.encode("user", data.user_traits)
-        item_features = model.vocabulary.encode("item", data.item_traits)
-        self._ranker = Ranker(model.lists, model.list_blend, model.vocabulary, item_features)
+        self._features = features = Features.of(model.vocabulary, data)
+        self._ranker = Ranker(model.lists, model.list_blend, features)
         self._erased = np.zeros(model.neighbourhood.user_neighbours.height, bool)
-        features = Features(model.vocabulary, self._user_features, item_features)
         self._ratings = None
         if model.ratings:
             self._ratings = RatingPredictor(model.ratings, model.neighbourhood, data.histories, features, self._erased)
-        self._item_traits: dict[int, Mapping[Trait, float]] = {}  # where they differ from the data's
-        self._changed_items: dict[int, Mapping[Trait, float]] = {}
+        self._descriptions: dict[int, Description] = {}  # of items, where they differ from the data's
+        self._changed_items: dict[int, Description] = {}
         self._offered: Array | None = np.ones(data.n_items, bool)
 
     def warm(self) -> None:
@@ -54,13 +53,14 @@ class Scorer:
 
     def profile(self, key: int, history: History | None = None, traits: Mapping[Trait, float] | None = None) -> Profile:
         """A user as the data has them, but for the history or traits given."""
-        features = self._user_features.row(key) if traits is None else self.model.vocabulary.encode_one("user", traits)
+        features = self._features.users.row(key) if traits is None else self.model.vocabulary.encode_one("user", traits)
         return Profile(int(key), self.data.histories.row(key) if history is None else history, *features)
 
-    def update_item(self, key: int, traits: Mapping[Trait, float]) -> None:
+    def update_item(self, key: int, traits: Mapping[Trait, float], title: str | None = None) -> None:
+        stored = self.data.item_traits.row(key), self._features.title_of(key)
         # Most updates touch only what filters read, such as the stock.
-        if traits != self._item_traits.get(key, self.data.item_traits.row(key)):
-            self._item_traits[key] = self._changed_items[key] = traits
+        if (traits, title) != self._descriptions.get(key, stored):
+            self._descriptions[key] = self._changed_items[key] = traits, title
 
     def offer(self, visible: Array) -> None:
         """Say which items exist and are not hidden. The new ones among them get their share of list places."""
@@ -87,8 +87,8 @@ class Scorer:
         """The scores that `top` would give these items, in the caller's order."""
         return Ranked(*self._ready().given(profile, PURPOSES[horizon], items)[:3])
 
-    def explain(self, profile: Profile, items: Array, horizon: Horizon = "soon") -> list[list[SignalShare]]:
-        return explain(self._ready(), self.model.vocabulary, profile, PURPOSES[horizon], items)
+    def explain(self, profile: Profile, items: Array, horizon: Horizon = "soon") -> Accounts:
+        return explain(self._ready(), profile, PURPOSES[horizon], items)
 
     def predict(
         self, users: Array, items: Array, times: Array, changed: Mapping[int, Profile] | None = None
@@ -126,9 +126,9 @@ class Scorer:
         ranker = self._ranker
         if self._changed_items:
             keys = np.array(list(self._changed_items))
-            traits = Traits.of(enumerate(self._changed_items.values()), len(keys))
-            features = self.model.vocabulary.encode("item", traits)
-            ranker.catalogue.describe(keys, features)
+            traits, titles = zip(*self._changed_items.values(), strict=True)
+            features = self.model.vocabulary.encode("item", Traits.of(enumerate(traits), len(keys)))
+            ranker.catalogue.describe(keys, features, titles)
             if self._ratings:
                 self._ratings.update_items(keys, features)
             self._changed_items = {}

@@ -70,7 +70,7 @@ def train(
         holdout = hold_out(data, chosen.seed)
         trial = build(holdout.kept, features, fixed, TRIAL_EFFORT, part_of(progress, 0, 0.4))
         progress("Fitting the blends", 0.4)
-        ranker = Ranker(trial.lists, fixed.lists, features.vocabulary, features.items)
+        ranker = Ranker(trial.lists, fixed.lists, features)
         if learned:
             ranker.blend = fit_blend(ranker, holdout, features)
         rating_blend, errors = fit_rating_blend(trial.ratings, trial.neighbourhood, holdout, features)

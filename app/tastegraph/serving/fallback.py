@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from tastegraph.graph.arrays import Array
-from tastegraph.model.answers import Horizon, Predictions, Profile, Ranked, SignalShare, Source
+from tastegraph.model.answers import Accounts, Horizon, Predictions, Profile, Ranked, Source
 from tastegraph.model.data import NOBODY, Histories, History, Trait
 from tastegraph.serving.tallies import Tallies
 from tastegraph.settings import Scale
@@ -69,8 +69,10 @@ class Fallback:
     def score(self, profile: Profile, items: Array, horizon: Horizon = "soon") -> Ranked:
         return Ranked(items, self._tallies.popularity()[items], np.full(len(items), Source.POPULARITY, np.int8))
 
-    def explain(self, profile: Profile, items: Array, horizon: Horizon = "soon") -> list[list[SignalShare]]:
-        return [[SignalShare("popularity", score, [])] for score in self.score(profile, items).scores.tolist()]
+    def explain(self, profile: Profile, items: Array, horizon: Horizon = "soon") -> Accounts:
+        accounts = Accounts.blank(("popularity",), len(items), 0)
+        accounts.shares[:, 0] = self.score(profile, items).scores
+        return accounts
 
     def predict(self, users: Array, items: Array, times: Array, changed: Mapping[int, Profile]) -> Predictions:
         """The item's mean, plus how far above the items' means this user rates."""

@@ -65,7 +65,7 @@ class Live:
         self.model_created = loaded.version.created_at / MICROSECONDS if loaded.version else None
         self.users = Names(user_ids)
         self.catalogue = Catalogue(
-            snapshot.item_ids, snapshot.titles, snapshot.visible, snapshot.columns, snapshot.deleted_ids
+            snapshot.item_ids, snapshot.data.titles, snapshot.visible, snapshot.columns, snapshot.deleted_ids
         )
         self.tallies: Tallies = deepcopy(snapshot.tallies)
         self.baskets = Baskets(snapshot.baskets)
@@ -192,7 +192,7 @@ class Live:
             self._profiles.clear()
         if self._scorer:
             for key, item in items.items():
-                self._scorer.update_item(key, self._traits_of(item, "item"))
+                self._scorer.update_item(key, self._traits_of(item, "item"), item.title if item else None)
             self._scorer.offer(self.catalogue.visible)
 
     def _update_user(self, key: int, user: Entity | None) -> None:

@@ -1,34 +1,49 @@
 """The scorer's account of a score, in ids and words."""
 
+from operator import itemgetter
+
+import numpy as np
+
 from tastegraph.graph.arrays import Array
-from tastegraph.model.answers import Horizon, Profile, Reason
+from tastegraph.model.answers import Horizon, Profile
 from tastegraph.model.data import TAG
+from tastegraph.model.features import Feature
+from tastegraph.model.lists.reasons import BY_FEATURE
 from tastegraph.serving.answers import Cause, Signal
 from tastegraph.serving.live import Live
+
+NEGLIGIBLE = 1e-6
 
 
 def reasons_for(
     live: Live, profile: Profile, items: Array, horizon: Horizon, bonus: Array | None
 ) -> list[list[Signal]]:
     """For each item, its signals, largest first."""
-    accounts = []
-    for key, shares in zip(items.tolist(), live.scorer.explain(profile, items, horizon), strict=True):
-        signals: list[Signal] = [
-            {"signal": part.signal, "share": part.share, "because": [_cause(live, reason) for reason in part.reasons]}
-            for part in shares
-        ]
+    names, *columns = accounts = live.scorer.explain(profile, items, horizon)
+    ids, titles = live.catalogue.names.ids, live.catalogue.titles
+    features = live.model.vocabulary.features if live.model else []
+    reasons: list[list[Signal]] = [[] for _ in items]
+    shown = np.nonzero(abs(accounts.shares) > NEGLIGIBLE)
+    rows = zip(*(column.tolist() for column in (*shown, *(column[shown] for column in columns))), strict=True)
+    for place, signal, share, count, causes, portions in rows:
+        named = zip(causes[:count], portions, strict=False)
+        because: list[Cause]
+        if signal in BY_FEATURE:
+            because = [_feature_cause(features[key], portion) for key, portion in named]
+        else:
+            because = [{"share": portion, "item_id": ids[key] or "", "title": titles[key]} for key, portion in named]
+        if count > len(causes):
+            because.append({"share": portions[-1], "others": count - len(causes)})
+        reasons[place].append({"signal": names[signal], "share": share, "because": because})
+
+    for key, signals in zip(items.tolist(), reasons, strict=True):
         if bonus is not None and bonus[key]:
             signals.append({"signal": "boost", "share": float(bonus[key]), "because": []})
-        accounts.append(sorted(signals, key=lambda signal: -signal["share"]))
-    return accounts
+        signals.sort(key=itemgetter("share"), reverse=True)
+    return reasons
 
 
-def _cause(live: Live, reason: Reason) -> Cause:
-    if reason.others:
-        return {"share": reason.share, "others": reason.others}
-    if reason.item is not None:
-        item_id = live.catalogue.names.id_of(reason.item) or ""
-        return {"share": reason.share, "item_id": item_id, "title": live.catalogue.titles[reason.item]}
-    if reason.attribute == TAG:
-        return {"share": reason.share, "tag": reason.value or ""}
-    return {"share": reason.share, "attribute": reason.attribute or "", "value": reason.value or ""}
+def _feature_cause(feature: Feature, share: float) -> Cause:
+    if feature.attribute == TAG:
+        return {"share": share, "tag": feature.value}
+    return {"share": share, "attribute": feature.attribute, "value": feature.value}

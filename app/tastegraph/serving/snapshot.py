@@ -33,7 +33,6 @@ class Snapshot:
     state: State
     data: Dataset
     item_ids: list[str | None]  # by key
-    titles: list[str | None]
     visible: Array
     deleted_ids: list[str]
     columns: dict[str, Column]
@@ -48,7 +47,6 @@ class Snapshot:
             contents.state,
             contents.data,
             [item.id if item else None for item in items],
-            [item.title if item else None for item in items],
             np.array([item is not None and not item.hidden for item in items]),
             sorted(contents.deleted_item_ids),
             columns_of(filter(None, items)),

@@ -53,7 +53,8 @@ def read_contents(database: Database, progress: Progress = silent) -> Contents:
         events = _read_events(connection, len(users), part_of(progress, 0.7, 0.9))
     owners, cells = combine(ratings, events, event_types, database.settings)
     histories = Histories(row_pointers(owners, len(users)), cells)
-    data = Dataset(histories, _traits(users, kinds["user"]), _traits(items, kinds["item"]))
+    titles = [item.title if item else None for item in items]
+    data = Dataset(histories, _traits(users, kinds["user"]), _traits(items, kinds["item"]), titles)
     return Contents(state, data, users, items, kinds, events, event_types, deleted)
 
 

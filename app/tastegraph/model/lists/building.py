@@ -1,35 +1,39 @@
 """Learn every list signal from the training rows."""
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 
 from tastegraph.graph.arrays import Array, Rows, for_each_cell
 from tastegraph.graph.blocks import stack
+from tastegraph.graph.outlook import Outlook
 from tastegraph.graph.products import top_product
 from tastegraph.graph.regression import ease, gram, strongest_edges
 from tastegraph.graph.tastes import item_vectors
+from tastegraph.model.background import in_background
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features
 from tastegraph.model.lists import signals as s
 from tastegraph.model.lists.content import (
     EXTRA_COLUMNS,
     affinity_of,
-    commonest_features,
-    feature_effects,
     item_content,
     peer_edges,
     tag_edges,
-    with_pairs,
 )
 from tastegraph.model.lists.history import Scale, Weighed, weigh_all
-from tastegraph.model.lists.order import future_from_past, next_edges
+from tastegraph.model.lists.new_items import learn_effects
+from tastegraph.model.lists.order import future_from_past, next_edges, outlook_of
 from tastegraph.model.neighbourhood import Neighbourhood
-from tastegraph.progress import Progress
+from tastegraph.progress import Progress, part_of
 
 HEAD = 4_096  # the dense solves cost its cube
 DEPTH = 1_000  # of a history; a crawler's would otherwise cost its square
 EDGES = 200
 RANK = 32
+FIRST_PICKS, FIRST_DISCOUNT = 5, 0.3
+MOST_DESCRIBED = 100_000  # the items from which new ones are learned
 DAMPING = 10  # of an item's lateness
 
 
@@ -50,27 +54,33 @@ def build_lists(
     edges = {
         s.SIMILAR: neighbourhood.item_neighbours,
         s.FILLED: _filled_edges(neighbourhood, liked, n_items),
-        s.PEERS: peer_edges(features, liked, n_items) if learned else neighbourhood.item_entry.reach,
+        s.PEERS: neighbourhood.item_entry.reach,
         s.TAGS: tag_edges(content, n_features, popularity),
     }
-    vectors = np.zeros((n_items, RANK), np.float32)
-    drift = s.Drift(*np.zeros((2, 0, 0), np.float32))
+    vectors, outlook = np.zeros((n_items, RANK), np.float32), Outlook.empty()
     if learned:
-        progress("Learning what goes together", 0.1)
+        progress("Learning tastes", 0.1)
         ridge = float(np.clip(4 * len(cells.item) / np.count_nonzero(np.diff(indptr)), 100, 600))
-        edges[s.TAKEN] = _ease_edges(taken, head, n_items, ridge)
-        edges[s.AUDIENCE] = _audience_edges(liked, n_items)
         vectors = item_vectors(liked, n_items, RANK)
-        if not np.isnan(cells.time).all():
-            progress("Learning what comes next", 0.5)
-            edges[s.AFTER], drift = future_from_past(indptr, weighed, head, popularity, ridge)
+        known = [vectors]
+        if weighed.timed.any():
+            progress("Learning what comes next", 0.3)
+            edges[s.AFTER], positions = future_from_past(indptr, weighed, head, popularity, ridge)
             edges[s.NEXT] = next_edges(indptr, weighed, popularity)
+            known.append(positions)
+        progress("Learning what goes together", 0.6)
+        # Its steps follow one another, so it leaves cores idle.
+        with in_background(partial(outlook_of, indptr, weighed, head, known)) as wait_for_outlook:
+            edges[s.TAKEN] = _ease_edges(taken, head, n_items, ridge)
+            edges[s.AUDIENCE] = _audience_edges(liked, n_items)
+            edges[s.PEERS] = peer_edges(features, _settled(indptr, weighed), n_items)
+            outlook = wait_for_outlook(part_of(progress, 0.8, 1))
 
     standing = _standing(indptr, weighed, n_items)
     # Hits have by far the longest vectors, and would otherwise decide what every feature means.
     sizes = np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
-    targets = np.column_stack([vectors * (sizes[head].mean() / sizes) ** 0.4, standing[:, 0]])
-    width, paired = n_features + EXTRA_COLUMNS, commonest_features(features.items)
+    targets = np.column_stack([vectors * (sizes[head].mean() / sizes) ** 0.55, standing[:, 0]])
+    width, busy = n_features + EXTRA_COLUMNS, by_popularity[:MOST_DESCRIBED]
     stacked = [edges.get(signal, Rows.empty(0)) for signal in range(s.N_SPREAD)]
     return s.ListParts(
         _lead_to_head(stack(stacked), head, n_items),
@@ -78,14 +88,20 @@ def build_lists(
         head,
         by_popularity,
         affinity_of(content, width, by_popularity),
-        paired,
-        feature_effects(with_pairs(content, width, paired)[by_popularity], targets[by_popularity]),
-        drift,
+        learn_effects(content.matrix(width)[busy], features.titles_of(busy), targets[busy], n_features),
+        outlook,
         vectors,
         standing,
         float(sizes[head[:EDGES]].mean()),
         scale,
     )
+
+
+def _settled(indptr: Array, weighed: Weighed) -> Rows:
+    """Likes, with each user's first few counting for less: those follow the front page more than the user's taste."""
+    since_first = for_each_cell(indptr, np.diff(indptr) - 1) - weighed.place
+    amounts = weighed.liking * (1 - FIRST_DISCOUNT * weighed.timed * np.exp(-since_first / FIRST_PICKS))
+    return Rows(indptr, weighed.item, amounts).where(amounts > 0)
 
 
 def _ease_edges(weights: Rows, head: Array, n_items: int, ridge: float) -> Rows:

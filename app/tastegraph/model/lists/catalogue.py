@@ -1,12 +1,14 @@
 """What the lists know of each item, including those that arrived or changed after training."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tastegraph.graph.arrays import Array, Rows, grown
-from tastegraph.model.features import Vocabulary
-from tastegraph.model.lists.content import EXTRA_COLUMNS, item_content, with_pairs
+from tastegraph.model.features import Features
+from tastegraph.model.lists.content import EXTRA_COLUMNS, item_content
+from tastegraph.model.lists.new_items import expected
 from tastegraph.model.lists.signals import ListParts
 
 
@@ -25,8 +27,8 @@ class Items(NamedTuple):
 
 
 class Catalogue:
-    def __init__(self, parts: ListParts, vocabulary: Vocabulary, features: Rows) -> None:
-        self._parts, self._n_features, self._cells = parts, len(vocabulary), 0
+    def __init__(self, parts: ListParts, features: Features) -> None:
+        self._parts, self._n_features, self._cells = parts, len(features.vocabulary), 0
         is_new, span = np.ones(len(parts.vectors), bool), np.zeros(len(parts.vectors), np.int64)
         is_new[parts.by_popularity] = False
         cells = Rows.empty(0)
@@ -39,9 +41,10 @@ class Catalogue:
             span.copy(),
             cells.indices,
             cells.data,
-            vocabulary.is_of_users,
+            features.vocabulary.is_of_users,
         )
-        self.describe(np.arange(features.height), features)
+        keys = np.arange(features.items.height)
+        self.describe(keys, features.items, features.titles_of(keys))
 
     def __len__(self) -> int:
         return len(self.items.is_new)
@@ -54,8 +57,8 @@ class Catalogue:
             longer = {name: grown(getattr(old, name), size) for name in by_key}
             self.items = old._replace(is_new=grown(old.is_new, size, True), **longer)
 
-    def describe(self, keys: Array, features: Rows) -> None:
-        """Set the features of the items `keys`."""
+    def describe(self, keys: Array, features: Rows, titles: Sequence[str | None]) -> None:
+        """Set the features and titles of the items `keys`."""
         self.cover(keys.max(initial=0) + 1)
         content, items = item_content(features, self._n_features), self.items
         first, self._cells = self._cells, self._cells + len(content.data)
@@ -65,9 +68,8 @@ class Catalogue:
         items.feature[first : self._cells], items.amount[first : self._cells] = content.indices, content.data
         items.content_start[keys], items.content_stop[keys] = first + content.indptr[:-1], first + content.indptr[1:]
 
-        width = self._n_features + EXTRA_COLUMNS
-        items.content_axes[keys] = content.matrix(width) @ self._parts.affinity.axes
+        matrix = content.matrix(self._n_features + EXTRA_COLUMNS)
+        items.content_axes[keys] = matrix @ self._parts.affinity.axes
         new = np.flatnonzero(items.is_new[keys])
-        design = with_pairs(content, width, self._parts.paired_features)
-        expected = design[new] @ self._parts.feature_effects
-        items.vectors[keys[new]], items.standing[keys[new], 0] = expected[:, :-1], expected[:, -1].clip(0, 1)
+        guess = expected(self._parts.effects, matrix[new], [titles[place] for place in new.tolist()])
+        items.vectors[keys[new]], items.standing[keys[new], 0] = guess[:, :-1], guess[:, -1].clip(0, 1)

@@ -11,12 +11,11 @@ from tastegraph.graph.regression import gram, leading_directions, ridge_inverse,
 from tastegraph.model.features import Features
 from tastegraph.model.lists.signals import Affinity
 
-MOST_SOLVED = 2_000  # rarer features than the commonest so many stand alone in the regressions
 MOST_USER_FEATURES = 500
-LIKING_RIDGE = 30.0
-EFFECT_RIDGE = 10.0
-USER_RIDGE = 250.0
-PAIRED = 40
+LIKING_RIDGE = 18.0
+USER_RIDGES = 70.0, 400.0
+BROAD_TASTES = 16
+MOST_SAMPLED = 20_000  # users
 AXES = 32
 EDGES = 400
 # Two more columns follow the vocabulary's: a constant, and how much has been said of the item.
@@ -44,26 +43,6 @@ def affinity_of(content: Rows, width: int, known: Array) -> Affinity:
     return Affinity(*(np.ascontiguousarray(part, np.float32) for part in (scale**2 / own_fit, axes, overlap / own_fit)))
 
 
-def commonest_features(features: Rows) -> Array:
-    return _largest(np.bincount(features.indices), PAIRED)
-
-
-def with_pairs(content: Rows, width: int, paired: Array) -> Any:
-    """The content, and a column for each two of the `paired` features: a 1970s thriller is a thing of its own."""
-    single = content.matrix(width)
-    first, second = (single[:, paired[places]] for places in np.triu_indices(len(paired), 1))
-    return sp.hstack([single, first * second], format="csr")
-
-
-def feature_effects(design: Any, targets: Array) -> Array:
-    """The coefficients of a ridge regression."""
-    squares, sums = (design * design).sum(axis=0), design.T @ targets
-    effects: Array = sums / (squares + EFFECT_RIDGE)[:, None]
-    solved = _largest(squares, MOST_SOLVED)
-    effects[solved] = ridge_inverse(gram(Rows.of(design[:, solved]), len(solved)), EFFECT_RIDGE) @ sums[solved]
-    return effects.astype(np.float32)
-
-
 def tag_edges(content: Rows, n_features: int, popularity: Array) -> Rows:
     """From each feature to the items that have it, the popular ones first."""
     holders = Rows.of(content.matrix(n_features + EXTRA_COLUMNS).T[:n_features])
@@ -76,18 +55,33 @@ def peer_edges(features: Features, likes: Rows, n_items: int) -> Rows:
     n_features, active = len(features.vocabulary), np.flatnonzero(np.diff(likes.indptr))
     holders = features.users.matrix(n_features)[active]
     counts = holders.sum(axis=0) * features.vocabulary.is_of_users
-    chosen = _largest(counts, MOST_USER_FEATURES)
+    chosen = largest(counts, MOST_USER_FEATURES)
     design, liked = holders[:, chosen], likes.matrix(n_items)[active]
 
     users = max(len(active), 1)
     share, rate = design.sum(axis=0) / users, liked.sum(axis=0) / users
-    inverse = ridge_inverse(gram(Rows.of(design), len(chosen)) - users * np.outer(share, share), USER_RIDGE)
     reached = np.argsort(-rate, kind="stable")[: 10 * EDGES]
-    effects = inverse @ ((design.T @ liked)[:, reached].toarray() - users * np.outer(share, rate[reached]))
+    spread = gram(Rows.of(design), len(chosen)) - users * np.outer(share, share)
+    sums = (design.T @ liked)[:, reached].toarray() - users * np.outer(share, rate[reached])
+    # An attribute says far more about broad tastes than about single items, so those are held back less.
+    broad, single = (ridge_inverse(spread.copy(), ridge) @ sums for ridge in USER_RIDGES)
+    tastes = _broad_tastes(liked[:: users // MOST_SAMPLED + 1][:, reached])
+    effects = single + (broad - single) @ tastes @ tastes.T
     edges = strongest_edges(np.vstack([effects, rate[reached] - share @ effects]), EDGES)
     return edges.relabel(np.append(chosen, n_features), reached, n_features + 1)
 
 
-def _largest(amounts: Array, most: int) -> Array:
+def _broad_tastes(liked: Any) -> Array:
+    """The directions, among the items, in which users differ most."""
+
+    def covariance_times(vectors: Array) -> Array:
+        by_user = liked @ vectors
+        product: Array = liked.T @ (by_user - by_user.sum(axis=0) / max(len(by_user), 1))
+        return product
+
+    return leading_directions(covariance_times, liked.shape[1], BROAD_TASTES)[0]
+
+
+def largest(amounts: Array, most: int) -> Array:
     """The places, in order, of the largest amounts that are not zero."""
     return np.sort(np.argsort(-amounts, kind="stable")[: min(most, np.count_nonzero(amounts))]).astype(np.int32)

@@ -15,15 +15,16 @@ from tastegraph.model.lists import signals as s
 from tastegraph.model.lists.candidates import Limits
 from tastegraph.model.lists.examples import Question
 from tastegraph.model.lists.history import likings
-from tastegraph.model.lists.measuring import knot_shares
+from tastegraph.model.lists.measuring import best_first, knot_shares
 from tastegraph.model.lists.ranker import NO_BONUS, NO_KEYS, Ranker
 from tastegraph.model.lists.ranking import CANDIDATES, Scored
 from tastegraph.model.lists.softmax import Sample, fit_weights
+from tastegraph.model.lists.widening import widened
 
-LEADERS = 100  # a second fit, among these alone, spends the weights on the top of the list
-# With no recent picks to tell users apart, lists crowd onto the same hits. On validation rows, taking this much off
-# popularity's weight widened coverage by 4-16% and cost at most 0.3% of nDCG.
-HELD_BACK = 0.3
+LEADERS = 100
+NEW_LEADERS = 30
+MOST_HIDDEN_ITEMS = 1_000
+QUESTIONS_AN_ITEM = 0.5
 
 
 def fit_blend(ranker: Ranker, holdout: Holdout, features: Features) -> s.Blend:
@@ -31,30 +32,46 @@ def fit_blend(ranker: Ranker, holdout: Holdout, features: Features) -> s.Blend:
     rng, fixed = np.random.default_rng(0), ranker.blend
     established = Limits(~ranker.catalogue.items.is_new, NO_KEYS, NO_BONUS, False)
 
-    def fit(purpose: int, questions: Iterable[Question]) -> Array:
-        sample = _sample(ranker, questions, partial(ranker.candidates, purpose=purpose, limits=established), purpose)
-        rough = fit_weights(sample, fixed.weights[purpose])
-        return fit_weights(_leaders(sample, rough), fixed.weights[purpose])
+    def sample_of(purpose: int, questions: Iterable[Question]) -> Sample:
+        return _sample(ranker, questions, partial(ranker.candidates, purpose=purpose, limits=established), purpose)
 
-    weights = fixed.weights.copy()
-    soon = chain(examples.coming_picks(holdout, features), examples.newcomers(holdout, features, rng))
-    weights[s.SOON] = weights[s.VERY_NEXT] = fit(s.SOON, soon)
-    if ranker.parts.knows_order:
-        weights[s.VERY_NEXT, 1:] = fit(s.VERY_NEXT, examples.next_picks(holdout, features, rng))[1:]
-    else:
-        weights[[s.SOON, s.VERY_NEXT], 2:, s.POPULARITY, 0] -= HELD_BACK
+    weights, knows_order = fixed.weights.copy(), ranker.parts.knows_order
+    soon = sample_of(
+        s.SOON, chain(examples.coming_picks(holdout, features), examples.newcomers(holdout, features, rng))
+    )
+    weights[[s.SOON, s.VERY_NEXT]] = widened(_fit_twice(soon, fixed.weights[s.SOON], LEADERS), soon, knows_order)
+    if knows_order:
+        very_next = sample_of(s.VERY_NEXT, examples.next_picks(holdout, features, rng))
+        weights[s.VERY_NEXT, 1:] = _fit_twice(very_next, fixed.weights[s.VERY_NEXT], LEADERS)[1:]
+    return s.Blend(weights, _fit_new_items(ranker, holdout, features, rng), fixed.draw_weights)
 
-    hidden = rng.permutation(np.unique(holdout.of_hidden_items.cells.item))[:CANDIDATES]
-    ask = partial(ranker.given, purpose=s.SOON, keys=hidden)
+
+def _fit_new_items(ranker: Ranker, holdout: Holdout, features: Features, rng: np.random.Generator) -> Array:
+    hidden = rng.permutation(np.unique(holdout.of_hidden_items.cells.item))[:MOST_HIDDEN_ITEMS]
+
+    def ask(profile: Profile) -> Scored:
+        scored = ranker.given(profile, s.SOON, hidden)
+        best = best_first(scored.scores, CANDIDATES)
+        return scored._replace(keys=hidden[best], values=scored.values[:, best])
+
     sample = _sample(ranker, examples.new_items(holdout, features, rng), ask, s.SOON)
-    one_knot = sample._replace(knots=np.ones((len(sample.sizes), 1)))
-    return s.Blend(weights, fit_weights(one_knot, fixed.new_item_weights[None])[0], fixed.draw_weights)
+    # Every question is about the same few items, so it is their number that says how much there is to learn from.
+    worth = min(1, QUESTIONS_AN_ITEM * len(hidden) / max(len(sample.sizes), 1))
+    sample = sample._replace(wanted=sample.wanted * worth, knots=np.ones((len(sample.sizes), 1)))
+    weights: Array = _fit_twice(sample, ranker.blend.new_item_weights[None], NEW_LEADERS)[0]
+    return weights
+
+
+def _fit_twice(sample: Sample, fixed: Array, leaders: int) -> Array:
+    """The second fit, among the leaders alone, spends the weights on the top of the list."""
+    return fit_weights(sample.leaders(fit_weights(sample, fixed), leaders), fixed)
 
 
 def _sample(ranker: Ranker, questions: Iterable[Question], ask: Callable[[Profile], Scored], purpose: int) -> Sample:
     questions = list(questions)
     values = np.zeros((len(questions), s.N_SIGNALS, CANDIDATES), np.float32)
-    wanted = np.zeros((len(questions), CANDIDATES), np.float32)
+    keys = np.zeros((len(questions), CANDIDATES), np.int32)
+    wanted = np.zeros(keys.shape, np.float32)
     sizes, knots, count = np.zeros(len(questions), np.int64), np.zeros((len(questions), len(s.KNOTS))), 0
     gain = np.zeros(len(ranker.catalogue), np.float32)
     for profile, answer in questions:
@@ -66,17 +83,7 @@ def _sample(ranker: Ranker, questions: Iterable[Question], ask: Callable[[Profil
         if total := found.sum():
             # A user with many answers counts for more than one with few, but not in proportion.
             wanted[count, :size], values[count, :, :size] = found / np.sqrt(total), scored.values[:, :size]
-            sizes[count], knots[count] = size, knot_shares(len(profile.history.item))
+            keys[count, :size], sizes[count], knots[count] = scored.keys, size, knot_shares(len(profile.history.item))
             count += 1
     wanted *= count / (wanted.sum() or 1)
-    return Sample(values[:count], sizes[:count], wanted[:count], knots[:count])
-
-
-def _leaders(sample: Sample, weights: Array) -> Sample:
-    """Each question with only the candidates that these weights put first."""
-    each = np.einsum("qk,kst->qts", sample.knots, weights).astype(np.float32)
-    roots = np.copysign(np.sqrt(abs(sample.values)), sample.values)
-    scores = (each[:, :1] @ sample.values + each[:, 1:] @ roots)[:, 0]
-    best = np.argsort(np.where(np.arange(CANDIDATES) < sample.sizes[:, None], -scores, np.inf), axis=1)[:, :LEADERS]
-    values, wanted = np.take_along_axis(sample.values, best[:, None], 2), np.take_along_axis(sample.wanted, best, 1)
-    return Sample(values, np.minimum(sample.sizes, LEADERS), wanted, sample.knots)
+    return Sample(keys[:count], values[:count], sizes[:count], wanted[:count], knots[:count])

@@ -5,30 +5,32 @@ from typing import NamedTuple
 import numpy as np
 
 from tastegraph.graph.arrays import Array, helper, kernel
+from tastegraph.graph.outlook import Outlook, fade
 from tastegraph.graph.products import keep_best
 from tastegraph.graph.tastes import dot, solve_taste
 from tastegraph.model.lists.candidates import NO_SLOT, Slots
 from tastegraph.model.lists.catalogue import Items
-from tastegraph.model.lists.history import Weighed
+from tastegraph.model.lists.history import Weighed, interest
 from tastegraph.model.lists.signals import (
     AFFINITY,
-    AFTER,
-    DRIFT,
     KNOTS,
     N_SIGNALS,
     N_SPREAD,
+    OUTLOOK,
     POPULARITY,
     TASTE,
     ListParts,
 )
-from tastegraph.model.lists.sources import DEPTHS, pull
 
 DEPTH = 160  # of the liked items
+LOG_ODDS = 4.0  # what the outlook gives an item that suits very well
 
 
 class Tastes(NamedTuple):
     vector: Array  # float32
-    heading: Array  # float32, of length 1; see `Drift`
+    heading: Array  # float32, see `Outlook`
+    latest: Array  # int32; the items that it comes from
+    pulls: Array  # float32, by memory and item: their parts in it
     by_feature: Array  # float32; the two terms of `Affinity`, scaled so that the fit is like a cosine
     by_axis: Array
     liked: Array  # int32; the items that they come from
@@ -73,21 +75,22 @@ def tastes_of(parts: ListParts, items: Items, own: Weighed) -> Tastes:
         by_feature[node] *= rarity[node] * unit
     for axis in range(len(by_axis)):
         by_axis[axis] *= overlap[axis] * unit
-    return Tastes(vector, _heading(parts.drift.start, own), by_feature, by_axis, liked[:count], liking[:count])
+    return Tastes(vector, *_heading(parts.outlook, own), by_feature, by_axis, liked[:count], liking[:count])
 
 
 @helper
-def _heading(start: Array, own: Weighed) -> Array:
-    heading = np.zeros(start.shape[1], np.float32)
-    for step in range(min(len(own.item), DEPTHS[AFTER])):
-        if own.item[step] < len(start):
-            weight = np.float32(pull(AFTER, own.liking[step], own.presence[step], own.place[step]))
-            for axis in range(len(heading)):
-                heading[axis] += weight * start[np.uint32(own.item[step]), axis]
-    unit = np.float32(1 / max(np.sqrt(dot(heading, heading)), 1e-12))
-    for axis in range(len(heading)):
-        heading[axis] *= unit
-    return heading
+def _heading(outlook: Outlook, own: Weighed) -> tuple[Array, Array, Array]:
+    (memories, start, _), (item, liking, presence, place, _) = outlook, own
+    heading, pulls = np.zeros(start.shape[2], np.float32), np.zeros((len(memories), len(item)), np.float32)
+    weights = np.empty(len(item), np.float32)
+    for step in range(len(item)):
+        weights[step] = interest(liking[step], presence[step]) * (item[step] < len(start))
+    for memory in range(len(memories)):
+        for step in range(fade(weights, place, memories[memory], pulls[memory])):
+            key, pull = np.uint32(item[step]), pulls[memory, step]
+            for axis in range(len(heading) if pull else 0):
+                heading[axis] += pull * start[key, memory, axis]
+    return heading, item, pulls
 
 
 @helper
@@ -96,23 +99,24 @@ def measure(parts: ListParts, items: Items, slots: Slots, tastes: Tastes, keys: 
     values = np.zeros((N_SIGNALS, len(keys)), np.float32)
     _, vectors, standing, content_axes, start, stop, feature, amount, _ = items
     evidence, unit, _, _, _, slot, _, _ = slots
-    (vector, heading, by_feature, by_axis, _, _), end = tastes, parts.drift.end
+    (vector, heading, _, _, by_feature, by_axis, _, _), end = tastes, parts.outlook.end
     taste_unit = 1 / max(np.sqrt(dot(vector, vector)) * parts.vector_size, 1e-12)
     for place in range(len(keys)):
         item = np.uint32(keys[place])
         if slot[item] != NO_SLOT:
             for signal in range(N_SPREAD):
                 values[signal, place] = min(max(evidence[signal, np.uint32(slot[item])] * unit[signal], -1), 1)
-        taste, drift, fit = np.float32(0), np.float32(0), np.float32(0)
+        taste, ahead, fit = np.float32(0), np.float32(0), np.float32(0)
         for axis in range(len(heading) if item < len(end) else 0):
-            drift += heading[axis] * end[item, axis]
+            ahead += heading[axis] * end[item, axis]
         for axis in range(len(vector)):
             taste += vector[axis] * vectors[item, axis]
         for cell in range(np.uint64(start[item]), np.uint64(stop[item])):
             fit += by_feature[np.uint32(feature[cell])] * amount[cell]
         for axis in range(len(by_axis)):
             fit -= by_axis[axis] * content_axes[item, axis]
-        values[TASTE, place], values[DRIFT, place], values[AFFINITY, place] = taste * taste_unit, drift, fit
+        values[TASTE, place], values[AFFINITY, place] = taste * taste_unit, fit
+        values[OUTLOOK, place] = ahead / LOG_ODDS
         for signal in range(POPULARITY, N_SIGNALS):
             values[signal, place] = standing[item, signal - POPULARITY]
     return values

@@ -1,18 +1,22 @@
-"""The list signals that need times: what comes after what, and where taste is heading."""
+"""The list signals that read histories in order: what comes after what, and where each is heading."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from tastegraph.graph.arrays import Array, Rows, for_each_cell
+from tastegraph.graph.outlook import Outlook, learn_outlook
 from tastegraph.graph.regression import dense_product, leading_directions, ridge_inverse, strongest_edges
 from tastegraph.graph.sequences import Sequences, half_steps, pair_sums, top_pair_sums
-from tastegraph.model.lists import signals as s
-from tastegraph.model.lists.history import Weighed
+from tastegraph.model.lists.history import Weighed, interest
 from tastegraph.model.lists.sources import MEMORY
+from tastegraph.progress import Progress
 
 EDGES = 100
-DRIFT_RANK = 48
-DRIFT_REACH = 20  # the steps ahead over which a pick's weight fades by a factor of e
-DRIFT_RIDGE = 0.02  # of the mean variance
+DIRECTIONS = 48
+MEMORIES = [2.0, 10.0, 60.0]
+NO_FADING = 1e6
+UNLIKED = 0.2  # what a pick that was not liked still counts for, as an answer
 
 
 def next_edges(indptr: Array, weighed: Weighed, popularity: Array) -> Rows:
@@ -28,46 +32,51 @@ def next_edges(indptr: Array, weighed: Weighed, popularity: Array) -> Rows:
 
 def future_from_past(
     indptr: Array, weighed: Weighed, head: Array, popularity: Array, ridge: float
-) -> tuple[Rows, s.Drift]:
+) -> tuple[Rows, Array]:
     """Regress, over every moment of every history, the picks ahead on the fading picks behind.
 
-    Both sides of the normal equations reduce to pair counts, weighted by the gap within each pair.
+    Both sides of the normal equations reduce to pair counts, weighted by the gap within each pair. Also gives each
+    item's position along the broad directions in which picks follow one another.
     """
     n_items, lengths = len(popularity), np.diff(indptr)
-    in_head = np.full(n_items, -1, np.int32)
-    in_head[head] = np.arange(len(head))
-    keep = weighed.timed & (in_head[weighed.item] >= 0)
-    kept = Rows(indptr, weighed.item, weighed.place).where(keep)
-    sequences = Sequences(kept.indptr, in_head[kept.indices], kept.data, len(head))
+    sequences, keep = _within_head(indptr, weighed, weighed.timed, head, n_items)
     # Long histories would otherwise drown the short ones; what was liked counts for more, above all as an answer.
-    by_user = for_each_cell(kept.indptr, (lengths / np.average(lengths, weights=lengths) + 1e-9) ** -0.15)
+    by_user = for_each_cell(sequences.indptr, (lengths / np.average(lengths, weights=lengths) + 1e-9) ** -0.15)
     liking = weighed.liking[keep].clip(0, 1)
     past, future = by_user * (0.7 + 0.5 * liking), by_user * (0.4 + 0.6 * liking)
 
-    def ahead(steps: Array, weights: Array) -> Array:
-        sums = pair_sums(sequences, past, future, weights * (1 + np.sign(steps)) / 2)
-        np.fill_diagonal(sums, 0)
-        return sums
-
     steps = half_steps(int(4 * MEMORY))
+    gap = np.maximum(abs(steps), 1) / MEMORY
     together = pair_sums(sequences, past, past, np.maximum(np.exp(-abs(steps) / MEMORY) - np.exp(-4), 0))
-    far = half_steps(3 * DRIFT_REACH)
-    drift = _drift(together, ahead(far, np.exp(-abs(far) / DRIFT_REACH)), head, popularity)
-    inverse, gap = ridge_inverse(together, ridge), np.maximum(abs(steps), 1) / MEMORY
-    edges = strongest_edges(dense_product(inverse, ahead(steps, gap * np.exp(1 - gap))), 2 * EDGES)
-    return edges.relabel(head, head, n_items), drift
+    later = pair_sums(sequences, past, future, gap * np.exp(1 - gap) * (1 + np.sign(steps)) / 2)
+    np.fill_diagonal(later, 0)
+    edges = strongest_edges(dense_product(ridge_inverse(together, ridge), later), 2 * EDGES)
 
-
-def _drift(together: Array, later: Array, head: Array, popularity: Array) -> s.Drift:
-    """The same regression between a few broad directions, which needs far less data."""
     damping = ((popularity[head, None] + 10) ** -0.3).astype(np.float32)
     directions = leading_directions(
-        lambda x: damping * (later @ (damping * x) + later.T @ (damping * x)), len(head), DRIFT_RANK
+        lambda x: damping * (later @ (damping * x) + later.T @ (damping * x)), len(head), DIRECTIONS
     )[0]
-    axes = (directions * damping**-0.5).astype(np.float32)
-    spread = axes.T @ together @ axes
-    spread += (DRIFT_RIDGE * spread.diagonal().mean() + 1e-6) * np.eye(len(spread))
-    start, end = np.zeros((2, len(popularity), axes.shape[1]), np.float32)
-    start[head] = axes @ np.linalg.solve(spread, axes.T @ later @ axes)
-    end[head] = axes / np.linalg.norm(axes[: 2 * EDGES], axis=1).mean()
-    return s.Drift(start, end)
+    positions = np.zeros((n_items, directions.shape[1]), np.float32)
+    positions[head] = directions * damping**-0.5
+    return edges.relabel(head, head, n_items), positions
+
+
+def outlook_of(indptr: Array, weighed: Weighed, head: Array, known: Sequence[Array], progress: Progress) -> Outlook:
+    """Each of `known` has a vector for every item. Without times, a whole history is one moment."""
+    sequences, keep = _within_head(indptr, weighed, weighed.presence > 0, head, len(known[0]))
+    memories = MEMORIES
+    if not weighed.timed.any():
+        sequences, memories = sequences._replace(place=np.zeros_like(sequences.place)), [NO_FADING]
+    liking, presence = weighed.liking[keep], weighed.presence[keep]
+    alike = [vectors / (np.linalg.norm(vectors[head[: 4 * EDGES]], axis=1).mean() + 1e-9) for vectors in known]
+    behind, ahead = interest(liking, presence), np.maximum(liking, UNLIKED * presence)
+    return learn_outlook(sequences, behind, ahead, head, np.hstack(alike), np.array(memories, np.float32), progress)
+
+
+def _within_head(indptr: Array, weighed: Weighed, wanted: Array, head: Array, n_items: int) -> tuple[Sequences, Array]:
+    """The wanted cells that are on the head's items, and which cells those are."""
+    in_head = np.full(n_items, -1, np.int32)
+    in_head[head] = np.arange(len(head))
+    keep = wanted & (in_head[weighed.item] >= 0)
+    kept = Rows(indptr, weighed.item, weighed.place).where(keep)
+    return Sequences(kept.indptr, in_head[kept.indices], kept.data, len(head)), keep

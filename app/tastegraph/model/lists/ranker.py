@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows
+from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Profile, Ranked
-from tastegraph.model.features import Vocabulary
+from tastegraph.model.features import Features
 from tastegraph.model.lists.candidates import Limits, Slots
 from tastegraph.model.lists.catalogue import Catalogue
 from tastegraph.model.lists.exposure import Exposure
@@ -19,11 +19,11 @@ NO_LIMITS = Limits(np.zeros(0, bool), NO_KEYS, NO_BONUS, False)
 class Ranker:
     """For one thread at a time."""
 
-    def __init__(self, parts: ListParts, blend: Blend, vocabulary: Vocabulary, item_features: Rows) -> None:
+    def __init__(self, parts: ListParts, blend: Blend, features: Features) -> None:
         self.parts, self.blend = parts, blend
-        self.catalogue = Catalogue(parts, vocabulary, item_features)
+        self.catalogue = Catalogue(parts, features)
         self.exposure = Exposure(NO_KEYS, 0.0)
-        self._slots = Slots.of(parts.head, len(self.catalogue))
+        self.slots = Slots.of(parts.head, len(self.catalogue))
 
     def top(self, profile: Profile, purpose: int, limits: Limits, n: int) -> Ranked:
         return Ranked(*self._score(profile, purpose, limits, n, max(CANDIDATES, 2 * n), NO_KEYS)[:3])
@@ -41,8 +41,8 @@ class Ranker:
         own, size = profile.history.item, len(limits.eligible)
         self.catalogue.cover(max(size, own.item(-1) + 1) if len(own) else size)
         items = self.catalogue.items
-        if len(self._slots.slot) < len(items.is_new):
-            self._slots = Slots.of(self.parts.head, len(items.is_new))
+        if len(self.slots.slot) < len(items.is_new):
+            self.slots = Slots.of(self.parts.head, len(items.is_new))
         return score_items(
-            self.parts, self.blend, items, self.exposure, self._slots, profile, purpose, limits, n, count, given
+            self.parts, self.blend, items, self.exposure, self.slots, profile, purpose, limits, n, count, given
         )

@@ -1,14 +1,12 @@
 """Why an item has its score: the score split by signal, and each signal's part split among its causes."""
 
-from collections import defaultdict
-from typing import NamedTuple
-
 import numpy as np
 
-from tastegraph.graph.arrays import Array, spans
-from tastegraph.model.answers import Profile, Reason, SignalShare
-from tastegraph.model.features import Vocabulary
+from tastegraph.graph.arrays import Array, helper, inner_helper, kernel
+from tastegraph.graph.tastes import dot
+from tastegraph.model.answers import Accounts, Profile
 from tastegraph.model.lists import signals as s
+from tastegraph.model.lists.candidates import NO_SLOT, Slots
 from tastegraph.model.lists.catalogue import Items
 from tastegraph.model.lists.measuring import Tastes
 from tastegraph.model.lists.ranker import Ranker
@@ -16,123 +14,143 @@ from tastegraph.model.lists.ranking import gather
 from tastegraph.model.lists.sources import Sources
 
 CAUSES_NAMED = 5  # for each signal; a long history has hundreds
-NEGLIGIBLE = 1e-6
-BY_FEATURE = np.isin(range(s.N_SIGNALS), (s.PEERS, s.TAGS, s.AFFINITY))
+NAMES = (*s.SIGNALS, "new_item")
+BY_FEATURE = s.PEERS, s.TAGS, s.AFFINITY  # the causes of the other signals are items
 
 
-class Causes(NamedTuple):
-    """What each cause adds to a signal's value."""
-
-    cell: Array  # the item's place in the list times N_SIGNALS, plus the signal
-    cause: Array  # an item or a feature
-    amount: Array
-
-
-def explain(
-    ranker: Ranker, vocabulary: Vocabulary, profile: Profile, purpose: int, keys: Array
-) -> list[list[SignalShare]]:
-    distinct, places = np.unique(keys, return_inverse=True)
-    if not len(distinct):
-        return []
-    scored = ranker.given(profile, purpose, distinct)
-    parts, items = ranker.parts, ranker.catalogue.items
-    shares = scored.shares[:, : len(distinct)].T.astype(np.float64, order="C")
-    remainders = (scored.scores - shares.sum(axis=1)) * items.is_new[distinct]
-
+def explain(ranker: Ranker, profile: Profile, purpose: int, keys: Array) -> Accounts:
+    """No key may come twice."""
+    scored, accounts = ranker.given(profile, purpose, keys), Accounts.blank(NAMES, len(keys), CAUSES_NAMED)
+    parts, items, shares = ranker.parts, ranker.catalogue.items, scored.shares[:, : len(keys)]
+    accounts.shares[:, :-1] = shares.T
+    accounts.shares[:, -1] = (scored.scores - shares.sum(axis=0)) * items.is_new[keys]
     _, sources, tastes = gather(parts, ranker.blend, items, profile, purpose)
-    found = (
-        _by_edges(distinct, parts, sources),
-        _by_taste(distinct, items, tastes),
-        _by_drift(distinct, parts.drift, sources),
-        _by_content(distinct, parts, items, tastes),
-    )
-    cell, cause, amount = map(np.concatenate, zip(*found, strict=True))
-    totals = np.bincount(cell, amount, shares.size)[cell]
-    portion = shares.ravel()[cell] * np.divide(amount, totals, out=np.zeros(len(cell)), where=totals != 0)
-
-    # A regression's constant terms say how popular such an item is, whoever the user may be.
-    constant = BY_FEATURE[cell % s.N_SIGNALS] & (cause >= len(vocabulary))
-    moved = np.bincount(cell[constant], portion[constant], shares.size).reshape(shares.shape)
-    shares -= moved
-    shares[:, s.POPULARITY] += moved.sum(axis=1)
-    # The causes behind a filled cell are other users, who are never named.
-    named = ~constant & (cell % s.N_SIGNALS != s.FILLED) & (portion != 0)
-    reasons = _strongest(Causes(cell[named], cause[named], portion[named]), vocabulary)
-
-    def account(place: int) -> list[SignalShare]:
-        by_signal = enumerate(shares[place].tolist())
-        found = [
-            SignalShare(s.SIGNALS[signal], share, reasons[place * s.N_SIGNALS + signal]) for signal, share in by_signal
-        ]
-        found.append(SignalShare("new_item", float(remainders[place]), []))
-        return [part for part in found if abs(part.share) > NEGLIGIBLE]
-
-    return [account(place) for place in places.tolist()]
+    find_causes(parts, items, ranker.slots, sources, tastes, keys, *accounts[1:])
+    return accounts
 
 
-def _by_edges(keys: Array, parts: s.ListParts, sources: Sources) -> Causes:
-    indptr, targets, strengths = parts.edges
-    rows = parts.first_row[sources.signal] + sources.row
-    source, edge = _runs(indptr[rows], np.minimum(indptr[rows + 1], indptr[rows] + sources.length))
-    head = len(parts.head)
-    place_of_target = np.full(head + max(len(parts.vectors), keys[-1] + 1), -1, np.int32)
-    place_of_target[head + keys] = np.arange(len(keys))
-    place_of_target[:head] = place_of_target[head + parts.head]
-    place = place_of_target[targets[edge]]
-    source, edge, place = (column[place >= 0] for column in (source, edge, place))
-    return Causes(
-        place * s.N_SIGNALS + sources.signal[source], sources.row[source], strengths[edge] * sources.weight[source]
-    )
+@kernel
+def find_causes(
+    parts: s.ListParts,
+    items: Items,
+    slots: Slots,
+    sources: Sources,
+    tastes: Tastes,
+    keys: Array,
+    shares: Array,
+    counts: Array,
+    causes: Array,
+    portions: Array,
+) -> None:
+    """Fill in the last three arrays of `Accounts`. `slots` are as scoring these items left them."""
+    by_edges, n_features = _by_edges(parts, sources, slots, keys), len(items.of_users)
+    # Once solved, the taste vector is the sum of the liked items' vectors v, each times liking * (1 - v.taste).
+    by_taste = np.empty(len(tastes.liked), np.float32)
+    for step in range(len(by_taste)):
+        by_taste[step] = tastes.liking[step] * (1 - dot(items.vectors[tastes.liked[step]], tastes.vector))
+
+    room = len(sources.row) + len(tastes.liked) + len(tastes.latest) + len(tastes.by_feature)
+    cause, amount = np.empty(room, np.int32), np.empty(room, np.float32)
+    for place in range(len(keys)):
+        for signal in range(s.POPULARITY):
+            # The causes behind a filled cell are other users, who are never named.
+            if signal == s.FILLED or shares[place, signal] == 0:
+                continue
+            if signal == s.TASTE:
+                found = _of_taste(keys[place], items, tastes.liked, by_taste, cause, amount)
+            elif signal == s.OUTLOOK:
+                found = _of_outlook(keys[place], parts, tastes, cause, amount)
+            elif signal == s.AFFINITY:
+                found = _of_content(keys[place], parts, items, tastes, cause, amount)
+            else:
+                found = _of_edges(signal, sources, by_edges[place], cause, amount)
+
+            total, kept = 0.0, 0
+            for entry in range(found):
+                total += amount[entry]
+            unit = shares[place, signal] / total if total else 0.0
+            for entry in range(found):
+                portion = amount[entry] * unit
+                if signal in BY_FEATURE and cause[entry] >= n_features:
+                    # A regression's constant terms say how popular such an item is, whoever the user may be.
+                    shares[place, signal] -= portion
+                    shares[place, s.POPULARITY] += portion
+                elif portion:
+                    _insert(cause[entry], portion, kept, causes[place, signal], portions[place, signal])
+                    kept += 1
+            counts[place, signal] = kept
 
 
-def _by_taste(keys: Array, items: Items, tastes: Tastes) -> Causes:
-    """Once solved, the taste vector is the sum of the liked items' vectors v, each times liking * (1 - v.taste)."""
-    liked = items.vectors[tastes.liked]
-    amounts = items.vectors[keys] @ liked.T * (tastes.liking * (1 - liked @ tastes.vector))
-    return _every_pair(np.arange(len(keys)), s.TASTE, tastes.liked, amounts)
+@helper
+def _by_edges(parts: s.ListParts, sources: Sources, slots: Slots, keys: Array) -> Array:
+    """By item and source, what the edge between them carries."""
+    (indptr, targets, strengths), head, slot = parts.edges, len(parts.head), slots.slot
+    place_of, carried = np.full(slots.used[0], -1, np.int32), np.zeros((len(keys), len(sources.row)), np.float32)
+    for place in range(len(keys)):
+        if slot[keys[place]] != NO_SLOT:
+            place_of[slot[keys[place]]] = place
+    for source in range(len(sources.row)):
+        row = parts.first_row[sources.signal[source]] + sources.row[source]
+        for edge in range(indptr[row], min(indptr[row + 1], indptr[row] + sources.length[source])):
+            place = place_of[targets[edge] if targets[edge] < head else slot[targets[edge] - head]]
+            if place >= 0:
+                carried[place, source] = sources.weight[source] * strengths[edge]
+    return carried
 
 
-def _by_drift(keys: Array, drift: s.Drift, sources: Sources) -> Causes:
-    """It draws on the same items as `comes_after`, and as heavily."""
-    recent, places = (
-        (sources.signal == s.AFTER) & (sources.row < len(drift.start)),
-        np.flatnonzero(keys < len(drift.end)),
-    )
-    amounts = drift.end[keys[places]] @ drift.start[sources.row[recent]].T * sources.weight[recent]
-    return _every_pair(places, s.DRIFT, sources.row[recent], amounts)
+@inner_helper
+def _of_edges(signal: int, sources: Sources, carried: Array, cause: Array, amount: Array) -> int:
+    found = 0
+    for source in range(len(carried)):
+        if carried[source] and sources.signal[source] == signal:
+            # A tag may be the user's own, and that of several new items too.
+            entry = 0 if signal == s.TAGS else found
+            cause[found], amount[found] = sources.row[source], 0
+            while cause[entry] != cause[found]:
+                entry += 1
+            amount[entry] += carried[source]
+            found += entry == found
+    return found
 
 
-def _every_pair(places: Array, signal: int, causes: Array, amounts: Array) -> Causes:
-    return Causes(places.repeat(len(causes)) * s.N_SIGNALS + signal, np.tile(causes, len(places)), amounts.ravel())
+@inner_helper
+def _of_taste(item: int, items: Items, liked: Array, weights: Array, cause: Array, amount: Array) -> int:
+    for step in range(len(liked)):
+        cause[step], amount[step] = liked[step], weights[step] * dot(items.vectors[liked[step]], items.vectors[item])
+    return len(liked)
 
 
-def _by_content(keys: Array, parts: s.ListParts, items: Items, tastes: Tastes) -> Causes:
-    place, cell = _runs(items.content_start[keys], items.content_stop[keys])
-    feature = items.feature[cell]
-    liking = tastes.by_feature[feature] - parts.affinity.axes[feature] @ tastes.by_axis
-    return Causes(place * s.N_SIGNALS + s.AFFINITY, feature, liking * items.amount[cell])
+@inner_helper
+def _of_outlook(item: int, parts: s.ListParts, tastes: Tastes, cause: Array, amount: Array) -> int:
+    _, start, end = parts.outlook
+    for step in range(len(tastes.latest)):
+        cause[step], amount[step] = tastes.latest[step], 0
+        for memory in range(len(tastes.pulls)):
+            if tastes.pulls[memory, step]:
+                amount[step] += tastes.pulls[memory, step] * dot(start[cause[step], memory], end[item])
+    return len(tastes.latest)
 
 
-def _runs(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """For each number of the ranges in turn: which range it is of, and the number."""
-    return np.arange(len(starts)).repeat(stops - starts), spans(starts, stops)
+@inner_helper
+def _of_content(item: int, parts: s.ListParts, items: Items, tastes: Tastes, cause: Array, amount: Array) -> int:
+    first, count = items.content_start[item], items.content_stop[item] - items.content_start[item]
+    for entry in range(count):
+        feature = cause[entry] = items.feature[first + entry]
+        liking = tastes.by_feature[feature] - dot(parts.affinity.axes[feature], tastes.by_axis)
+        amount[entry] = liking * items.amount[first + entry]
+    return int(count)
 
 
-def _strongest(causes: Causes, vocabulary: Vocabulary) -> dict[int, list[Reason]]:
-    """For each cell, the strongest causes, for or against, and then the rest as one."""
-    pairs, pair = np.unique(causes.cell.astype(np.int64) << 32 | causes.cause, return_inverse=True)
-    cell, cause, share = pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(pair, causes.amount)
-    order = np.lexsort((-abs(share), cell))
-    is_named = np.arange(len(cell)) - cell.searchsorted(cell) < CAUSES_NAMED
-    named, rest = order[is_named], order[~is_named]
-
-    reasons = defaultdict(list)
-    by_feature = BY_FEATURE[cell[named] % s.N_SIGNALS]
-    for at, key, part, is_feature in zip(
-        *(column.tolist() for column in (cell[named], cause[named], share[named], by_feature)), strict=True
-    ):
-        reasons[at].append(Reason(part, None, *vocabulary.features[key][1:]) if is_feature else Reason(part, key))
-    others, sums = np.bincount(cell[rest]), np.bincount(cell[rest], share[rest])
-    for at in np.flatnonzero(others).tolist():
-        reasons[at].append(Reason(float(sums[at]), others=int(others[at])))
-    return reasons
+@inner_helper
+def _insert(cause: int, portion: float, before: int, causes: Array, portions: Array) -> None:
+    """Keep the strongest causes, for or against, in order. The last portion takes what is pushed out."""
+    rank = min(before, len(causes))
+    while rank and abs(portion) > abs(portions[rank - 1]):
+        rank -= 1
+    if rank == len(causes):
+        portions[-1] += portion
+        return
+    portions[-1] += portions[-2]
+    for later in range(len(causes) - 1, rank, -1):
+        causes[later], portions[later] = causes[later - 1], portions[later - 1]
+    causes[rank], portions[rank] = cause, portion

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tastegraph.graph.arrays import Array, Rows
+from tastegraph.graph.outlook import Outlook
 from tastegraph.model.lists.history import Scale
 
 SIGNALS = (
@@ -18,13 +19,13 @@ SIGNALS = (
     "user_tags",
     # Measured on each candidate.
     "taste",
-    "drift",
+    "outlook",
     "item_attributes",
     "popularity",
     "lateness",
 )
 TAKEN, AUDIENCE, SIMILAR, AFTER, NEXT, FILLED, PEERS, TAGS = range(8)
-TASTE, DRIFT, AFFINITY, POPULARITY, LATENESS = range(8, 13)
+TASTE, OUTLOOK, AFFINITY, POPULARITY, LATENESS = range(8, 13)
 N_SIGNALS = len(SIGNALS)
 N_SPREAD = TASTE  # the signals that spread along edges
 
@@ -45,11 +46,12 @@ class Affinity(NamedTuple):
     overlap: Array  # float32, by axis
 
 
-class Drift(NamedTuple):
-    """By item key: the fading sum of a history's `start` vectors points toward the `end` vectors of the picks ahead."""
+class Effects(NamedTuple):
+    """What a description says of an item's taste vector and, in the last column, of its popularity."""
 
-    start: Array  # float32
-    end: Array
+    paired: Array  # int32 features
+    words: Array  # int32 checksums, in order
+    table: Array  # float32; a row for each column of the content, then each pair, then each word
 
 
 class ListParts(NamedTuple):
@@ -62,9 +64,8 @@ class ListParts(NamedTuple):
     head: Array  # int32; the busiest items, which are candidates for everyone
     by_popularity: Array  # int32; the items that had feedback
     affinity: Affinity
-    paired_features: Array  # int32
-    feature_effects: Array  # float32; what each feature, then each pair, says of a new item's vector and popularity
-    drift: Drift
+    effects: Effects
+    outlook: Outlook
     vectors: Array  # float32; each item's taste vector
     standing: Array  # float32; each item's popularity and lateness
     vector_size: float  # of a typical busy item
@@ -73,7 +74,7 @@ class ListParts(NamedTuple):
     @property
     def knows_order(self) -> bool:
         """Whether the training rows had times."""
-        return len(self.drift.start) > 0
+        return bool(self.first_row[NEXT + 1] > self.first_row[NEXT])
 
 
 class Blend(NamedTuple):

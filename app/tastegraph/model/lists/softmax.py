@@ -22,10 +22,22 @@ FLOORS[[s.TAKEN, s.SIMILAR]], FLOORS[s.AUDIENCE] = 0, 0.2
 
 
 class Sample(NamedTuple):
+    keys: Array  # by question and candidate
     values: Array  # by question, signal and candidate
     sizes: Array  # how many candidates each question has
     wanted: Array  # by question and candidate; a question weighs 1 on average
     knots: Array  # by question and knot
+
+    def leaders(self, weights: Array, count: int) -> "Sample":
+        """Each question with only the candidates that these weights put first."""
+        each = np.einsum("qk,kst->qts", self.knots, weights).astype(np.float32)
+        roots = np.copysign(np.sqrt(abs(self.values)), self.values)
+        scores = (each[:, :1] @ self.values + each[:, 1:] @ roots)[:, 0]
+        scores[np.arange(scores.shape[1]) >= self.sizes[:, None]] = -np.inf
+        best = np.argsort(-scores, axis=1)[:, :count]
+        keys, wanted = (np.take_along_axis(column, best, 1) for column in (self.keys, self.wanted))
+        values = np.take_along_axis(self.values, best[:, None], 2)
+        return Sample(keys, values, np.minimum(self.sizes, count), wanted, self.knots)
 
 
 def fit_weights(sample: Sample, fixed: Array) -> Array:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from tastegraph.graph.arrays import Rows
+from tastegraph.graph.outlook import Outlook
 from tastegraph.model.answers import Profile
 from tastegraph.model.data import NOBODY, History
-from tastegraph.model.features import Vocabulary
+from tastegraph.model.features import Features, Vocabulary
 from tastegraph.model.lists import signals as s
 from tastegraph.model.lists.content import EXTRA_COLUMNS
 from tastegraph.model.lists.fixed import fixed_blend
@@ -23,13 +24,12 @@ def warm_list_kernels() -> None:
         head=item,
         by_popularity=item,
         affinity=s.Affinity(by_feature[:, 0].copy(), by_feature, by_feature[0]),
-        paired_features=NO_KEYS,
-        feature_effects=by_feature,
-        drift=s.Drift(by_item, by_item),
+        effects=s.Effects(NO_KEYS, NO_KEYS, by_feature),
+        outlook=Outlook.empty(),
         vectors=by_item,
         standing=by_item,
         vector_size=1.0,
         scale=Scale.of(History.of()),
     )
-    ranker = Ranker(parts, fixed_blend(learned=True), vocabulary, Rows.empty(1))
-    explain(ranker, vocabulary, Profile(NOBODY, History.of(), *Rows.empty(0).row(0)), s.SOON, item)
+    ranker = Ranker(parts, fixed_blend(learned=True), Features(vocabulary, Rows.empty(0), Rows.empty(1), ()))
+    explain(ranker, Profile(NOBODY, History.of(), *Rows.empty(0).row(0)), s.SOON, item)
