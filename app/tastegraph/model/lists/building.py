@@ -22,7 +22,7 @@ from tastegraph.model.lists.content import (
     peer_edges,
     tag_edges,
 )
-from tastegraph.model.lists.history import Scale, Weighed, weigh_all
+from tastegraph.model.lists.history import Scale, Weighed, evening_out, weigh_all
 from tastegraph.model.lists.new_items import learn_effects
 from tastegraph.model.lists.order import future_from_past, next_edges, outlook_of
 from tastegraph.model.neighbourhood import Neighbourhood
@@ -44,7 +44,7 @@ def build_lists(
     cells, n_items, n_features = data.histories.cells, data.n_items, len(features.vocabulary)
     scale = Scale.of(cells)
     indptr, weighed = weigh_all(data.histories, scale, DEPTH)
-    taken = Rows(indptr, weighed.item, weighed.presence)
+    taken = Rows(indptr, weighed.item, weighed.presence).scaled(evening_out(np.diff(indptr)))
     liked = Rows(indptr, weighed.item, weighed.liking).where(weighed.liking > 0)
     popularity = np.bincount(cells.item, minlength=n_items)
     by_popularity = np.argsort(-popularity, kind="stable")[: np.count_nonzero(popularity)].astype(np.int32)

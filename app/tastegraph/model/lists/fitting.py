@@ -43,7 +43,7 @@ def fit_blend(ranker: Ranker, holdout: Holdout, features: Features) -> s.Blend:
     if knows_order:
         very_next = sample_of(s.VERY_NEXT, examples.next_picks(holdout, features, rng))
         weights[s.VERY_NEXT, 1:] = _fit_twice(very_next, fixed.weights[s.VERY_NEXT], LEADERS)[1:]
-    return s.Blend(weights, _fit_new_items(ranker, holdout, features, rng), fixed.draw_weights)
+    return fixed._replace(weights=weights, new_item_weights=_fit_new_items(ranker, holdout, features, rng))
 
 
 def _fit_new_items(ranker: Ranker, holdout: Holdout, features: Features, rng: np.random.Generator) -> Array:

@@ -84,6 +84,8 @@ DRAW = {
     s.PEERS: 0.4,
     s.TAGS: 0.5,
 }
+# The edges that a request may follow from the user's items.
+BUDGETS = {s.TAKEN: 6_400, s.AUDIENCE: 3_600, s.SIMILAR: 600, s.AFTER: 2_400, s.NEXT: 800}
 
 
 def fixed_blend(learned: bool) -> s.Blend:
@@ -91,7 +93,10 @@ def fixed_blend(learned: bool) -> s.Blend:
     by_purpose = ([NO_HISTORY, short, short, long, long], [NO_HISTORY, *[very_next] * 4], [ALIKE] * 5)
     draw = np.array([[DRAW.get(signal, 0) for signal in range(s.N_SPREAD)]] * len(by_purpose), np.float32)
     draw[s.VERY_NEXT, s.NEXT] = 1.5
-    return s.Blend(np.array([[as_table(knot) for knot in knots] for knots in by_purpose]), as_table(NEW_ITEM), draw)
+    budgets = np.array([[BUDGETS[signal] for signal in range(s.FILLED)]] * len(by_purpose), np.int32)
+    budgets[s.VERY_NEXT, s.NEXT] *= 2
+    weights = np.array([[as_table(knot) for knot in knots] for knots in by_purpose])
+    return s.Blend(weights, as_table(NEW_ITEM), draw, budgets)
 
 
 def as_table(weights: Weights) -> Array:

@@ -115,6 +115,12 @@ def weigh_all(histories: Histories, scale: Scale, depth: int) -> tuple[Array, We
     return indptr, weighed
 
 
+def evening_out(lengths: Array) -> Array:
+    """Each user's weight in a regression. Long histories would otherwise drown the short ones."""
+    weights: Array = (lengths / np.average(lengths, weights=lengths) + 1e-9) ** -0.2
+    return weights
+
+
 @kernel
 def _weigh_block(
     start: int, stop: int, histories: Histories, scale: Scale, depth: int, indptr: Array, out: Weighed

@@ -8,11 +8,11 @@ from tastegraph.graph.arrays import Array, Rows, for_each_cell
 from tastegraph.graph.outlook import Outlook, learn_outlook
 from tastegraph.graph.regression import dense_product, leading_directions, ridge_inverse, strongest_edges
 from tastegraph.graph.sequences import Sequences, half_steps, pair_sums, top_pair_sums
-from tastegraph.model.lists.history import Weighed, interest
+from tastegraph.model.lists.history import Weighed, evening_out, interest
 from tastegraph.model.lists.sources import MEMORY
 from tastegraph.progress import Progress
 
-EDGES = 100
+EDGES = 200
 DIRECTIONS = 48
 MEMORIES = [2.0, 10.0, 60.0]
 NO_FADING = 1e6
@@ -38,10 +38,10 @@ def future_from_past(
     Both sides of the normal equations reduce to pair counts, weighted by the gap within each pair. Also gives each
     item's position along the broad directions in which picks follow one another.
     """
-    n_items, lengths = len(popularity), np.diff(indptr)
+    n_items = len(popularity)
     sequences, keep = _within_head(indptr, weighed, weighed.timed, head, n_items)
-    # Long histories would otherwise drown the short ones; what was liked counts for more, above all as an answer.
-    by_user = for_each_cell(sequences.indptr, (lengths / np.average(lengths, weights=lengths) + 1e-9) ** -0.15)
+    by_user = for_each_cell(sequences.indptr, evening_out(np.diff(indptr)))
+    # What was liked counts for more, above all as an answer.
     liking = weighed.liking[keep].clip(0, 1)
     past, future = by_user * (0.7 + 0.5 * liking), by_user * (0.4 + 0.6 * liking)
 
@@ -50,7 +50,7 @@ def future_from_past(
     together = pair_sums(sequences, past, past, np.maximum(np.exp(-abs(steps) / MEMORY) - np.exp(-4), 0))
     later = pair_sums(sequences, past, future, gap * np.exp(1 - gap) * (1 + np.sign(steps)) / 2)
     np.fill_diagonal(later, 0)
-    edges = strongest_edges(dense_product(ridge_inverse(together, ridge), later), 2 * EDGES)
+    edges = strongest_edges(dense_product(ridge_inverse(together, ridge), later), EDGES)
 
     damping = ((popularity[head, None] + 10) ** -0.3).astype(np.float32)
     directions = leading_directions(
@@ -68,7 +68,7 @@ def outlook_of(indptr: Array, weighed: Weighed, head: Array, known: Sequence[Arr
     if not weighed.timed.any():
         sequences, memories = sequences._replace(place=np.zeros_like(sequences.place)), [NO_FADING]
     liking, presence = weighed.liking[keep], weighed.presence[keep]
-    alike = [vectors / (np.linalg.norm(vectors[head[: 4 * EDGES]], axis=1).mean() + 1e-9) for vectors in known]
+    alike = [vectors / (np.linalg.norm(vectors[head[: 2 * EDGES]], axis=1).mean() + 1e-9) for vectors in known]
     behind, ahead = interest(liking, presence), np.maximum(liking, UNLIKED * presence)
     return learn_outlook(sequences, behind, ahead, head, np.hstack(alike), np.array(memories, np.float32), progress)
 

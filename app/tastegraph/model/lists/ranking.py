@@ -93,7 +93,8 @@ def gather(
     # What was disliked says nothing for the coming picks, but as much as anything for what is looked at next.
     for step in range(len(own.item) if purpose == VERY_NEXT else 0):
         own.presence[step] = 1
-    return weights, choose_sources(parts, items, profile, own, weights), tastes_of(parts, items, own)
+    sources = choose_sources(parts, items, profile, own, weights, blend.budgets[purpose])
+    return weights, sources, tastes_of(parts, items, own)
 
 
 @helper

@@ -83,3 +83,4 @@ class Blend(NamedTuple):
     weights: Array  # float32, by purpose, knot and signal
     new_item_weights: Array  # float32, by signal
     draw_weights: Array  # float32, by purpose and spreading signal: the plain sum that picks the candidates
+    budgets: Array  # int32, by purpose and signal that spreads from the user's items: how many edges to follow

@@ -23,9 +23,8 @@ from tastegraph.model.lists.signals import (
 
 MEMORY = 6.0  # the steps over which an item's pull on what comes after it fades by a factor of e
 SHORT_MEMORY = 1.2  # the same, for the very next pick
-# For each signal that spreads from the user's items: how many of the latest, and how many edges in all.
+# For each signal that spreads from the user's items: how many of the latest.
 DEPTHS = (320, 200, 32, 24, 8)
-BUDGETS = (8_000, 5_000, 800, 2_400, 800)
 DEPTH = max(DEPTHS)
 MOST_FEATURES = 64
 MOST_SOURCES = sum(DEPTHS) + 3 * MOST_FEATURES + 3
@@ -40,7 +39,9 @@ class Sources(NamedTuple):
 
 
 @helper
-def choose_sources(parts: ListParts, items: Items, profile: Profile, own: Weighed, weights: Array) -> Sources:
+def choose_sources(
+    parts: ListParts, items: Items, profile: Profile, own: Weighed, weights: Array, budgets: Array
+) -> Sources:
     """A signal that the blend's `weights` leave out has none."""
     whole, weight = np.empty((3, MOST_SOURCES), np.int32), np.empty(MOST_SOURCES, np.float32)
     signal, row, length = whole[0], whole[1], whole[2]
@@ -56,7 +57,7 @@ def choose_sources(parts: ListParts, items: Items, profile: Profile, own: Weighe
             strength = pull(kind, own.liking[step], own.presence[step], own.place[step])
             count = add(kind, own.item[step], strength, 0, count)
         for source in range(first, count):
-            length[source] = BUDGETS[kind] // (count - first)
+            length[source] = budgets[kind] // (count - first)
 
     count = add(FILLED, profile.key, 1.0, WHOLE_ROW, count)
     count = add(PEERS, len(items.of_users), 1.0, WHOLE_ROW, count)
