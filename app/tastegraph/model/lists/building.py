@@ -22,7 +22,7 @@ from tastegraph.model.lists.content import (
     peer_edges,
     tag_edges,
 )
-from tastegraph.model.lists.history import Scale, Weighed, evening_out, weigh_all
+from tastegraph.model.lists.history import LikingScale, Weighed, evening_out, weigh_all
 from tastegraph.model.lists.new_items import learn_effects
 from tastegraph.model.lists.order import future_from_past, next_edges, outlook_of
 from tastegraph.model.neighbourhood import Neighbourhood
@@ -42,7 +42,7 @@ def build_lists(
 ) -> s.ListParts:
     """Without `learned`, only the signals of the papers' network have edges."""
     cells, n_items, n_features = data.histories.cells, data.n_items, len(features.vocabulary)
-    scale = Scale.of(cells)
+    scale = LikingScale.of(cells)
     indptr, weighed = weigh_all(data.histories, scale, DEPTH)
     taken = Rows(indptr, weighed.item, weighed.presence).scaled(evening_out(np.diff(indptr)))
     liked = Rows(indptr, weighed.item, weighed.liking).where(weighed.liking > 0)

@@ -26,7 +26,7 @@ class Items(NamedTuple):
     of_users: Array  # bool, by feature: a user's attribute
 
 
-class Catalogue:
+class ItemTables:
     def __init__(self, parts: ListParts, features: Features) -> None:
         self._parts, self._n_features, self._cells = parts, len(features.vocabulary), 0
         is_new, span = np.ones(len(parts.vectors), bool), np.zeros(len(parts.vectors), np.int64)

@@ -15,7 +15,7 @@ MOST_LIKING = 3.0
 Amount = TypeVar("Amount", np.float32, Array)
 
 
-class Scale(NamedTuple):
+class LikingScale(NamedTuple):
     """Puts ratings and events on one scale of liking, where a typical event or a clearly good rating is 1."""
 
     lowest: float
@@ -48,7 +48,7 @@ class Weighed(NamedTuple):
 
 
 @helper
-def liking_of(rating: float, strength: float, scale: Scale) -> float:
+def liking_of(rating: float, strength: float, scale: LikingScale) -> float:
     if np.isnan(rating):
         return AVERSION if strength < 0 else min(strength / scale.typical_strength, MOST_LIKING)
     if rating <= scale.lowest:
@@ -64,7 +64,7 @@ def interest(liking: Amount, presence: Amount) -> Amount:
 
 
 @kernel
-def likings(history: History, scale: Scale) -> Array:
+def likings(history: History, scale: LikingScale) -> Array:
     liking = np.empty(len(history.item), np.float32)
     for cell in range(len(liking)):
         liking[cell] = liking_of(history.rating[cell], history.strength[cell], scale)
@@ -81,7 +81,7 @@ def latest_time(times: Array) -> float:
 
 
 @helper
-def weigh(history: History, scale: Scale, depth: int) -> Weighed:
+def weigh(history: History, scale: LikingScale, depth: int) -> Weighed:
     items, ratings, strengths, times, _ = history
     length, latest = len(items), latest_time(times)
     cell, recency = np.empty(length, np.int32), np.empty(length, np.float32)
@@ -107,7 +107,7 @@ def weigh(history: History, scale: Scale, depth: int) -> Weighed:
     return Weighed(item, liking, presence, place, timed)
 
 
-def weigh_all(histories: Histories, scale: Scale, depth: int) -> tuple[Array, Weighed]:
+def weigh_all(histories: Histories, scale: LikingScale, depth: int) -> tuple[Array, Weighed]:
     """`weigh` for every user, end to end, with the `indptr` of the result."""
     indptr = np.append(0, np.cumsum(np.minimum(np.diff(histories.indptr), depth)))
     weighed = Weighed(*(np.empty(indptr[-1], dtype) for dtype in ("i4", "f4", "f4", "f4", "?")))
@@ -123,7 +123,7 @@ def evening_out(lengths: Array) -> Array:
 
 @kernel
 def _weigh_block(
-    start: int, stop: int, histories: Histories, scale: Scale, depth: int, indptr: Array, out: Weighed
+    start: int, stop: int, histories: Histories, scale: LikingScale, depth: int, indptr: Array, out: Weighed
 ) -> None:
     item, rating, strength, time, seen = histories.cells
     for user in range(start, stop):

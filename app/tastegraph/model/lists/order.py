@@ -16,6 +16,7 @@ EDGES = 200
 DIRECTIONS = 48
 MEMORIES = [2.0, 10.0, 60.0]
 NO_FADING = 1e6
+TYPICAL = 400  # the busiest items, whose vectors set the scale
 UNLIKED = 0.2  # what a pick that was not liked still counts for, as an answer
 
 
@@ -68,7 +69,7 @@ def outlook_of(indptr: Array, weighed: Weighed, head: Array, known: Sequence[Arr
     if not weighed.timed.any():
         sequences, memories = sequences._replace(place=np.zeros_like(sequences.place)), [NO_FADING]
     liking, presence = weighed.liking[keep], weighed.presence[keep]
-    alike = [vectors / (np.linalg.norm(vectors[head[: 2 * EDGES]], axis=1).mean() + 1e-9) for vectors in known]
+    alike = [vectors / (np.linalg.norm(vectors[head[:TYPICAL]], axis=1).mean() + 1e-9) for vectors in known]
     behind, ahead = interest(liking, presence), np.maximum(liking, UNLIKED * presence)
     return learn_outlook(sequences, behind, ahead, head, np.hstack(alike), np.array(memories, np.float32), progress)
 

@@ -6,7 +6,7 @@ from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Profile, Ranked
 from tastegraph.model.features import Features
 from tastegraph.model.lists.candidates import Limits, Slots
-from tastegraph.model.lists.catalogue import Catalogue
+from tastegraph.model.lists.catalogue import ItemTables
 from tastegraph.model.lists.exposure import Exposure
 from tastegraph.model.lists.ranking import CANDIDATES, Scored, score_items
 from tastegraph.model.lists.signals import Blend, ListParts
@@ -21,7 +21,7 @@ class Ranker:
 
     def __init__(self, parts: ListParts, blend: Blend, features: Features) -> None:
         self.parts, self.blend = parts, blend
-        self.catalogue = Catalogue(parts, features)
+        self.catalogue = ItemTables(parts, features)
         self.exposure = Exposure(NO_KEYS, 0.0)
         self.slots = Slots.of(parts.head, len(self.catalogue))
 

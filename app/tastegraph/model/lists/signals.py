@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tastegraph.graph.arrays import Array, Rows
 from tastegraph.graph.outlook import Outlook
-from tastegraph.model.lists.history import Scale
+from tastegraph.model.lists.history import LikingScale
 
 SIGNALS = (
     # Edges from the user's items.
@@ -69,7 +69,7 @@ class ListParts(NamedTuple):
     vectors: Array  # float32; each item's taste vector
     standing: Array  # float32; each item's popularity and lateness
     vector_size: float  # of a typical busy item
-    scale: Scale
+    scale: LikingScale
 
     @property
     def knows_order(self) -> bool:

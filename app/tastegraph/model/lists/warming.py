@@ -10,7 +10,7 @@ from tastegraph.model.features import Features, Vocabulary
 from tastegraph.model.lists import signals as s
 from tastegraph.model.lists.content import EXTRA_COLUMNS
 from tastegraph.model.lists.fixed import fixed_blend
-from tastegraph.model.lists.history import Scale
+from tastegraph.model.lists.history import LikingScale
 from tastegraph.model.lists.ranker import NO_KEYS, Ranker
 from tastegraph.model.lists.reasons import explain
 
@@ -29,7 +29,7 @@ def warm_list_kernels() -> None:
         vectors=by_item,
         standing=by_item,
         vector_size=1.0,
-        scale=Scale.of(History.of()),
+        scale=LikingScale.of(History.of()),
     )
     ranker = Ranker(parts, fixed_blend(learned=True), Features(vocabulary, Rows.empty(0), Rows.empty(1), ()))
     explain(ranker, Profile(NOBODY, History.of(), *Rows.empty(0).row(0)), s.SOON, item)

@@ -20,7 +20,7 @@ from tastegraph.model.ratings.blend import (
 )
 from tastegraph.model.ratings.learning import learn_tastes
 from tastegraph.model.ratings.predictor import RatingModel, RatingPredictor
-from tastegraph.model.ratings.scale import Scale
+from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.validation import Comparison
 from tastegraph.progress import Progress, silent
 
@@ -41,7 +41,7 @@ def build_ratings(
     if np.isnan(cells.rating).all():
         return None
     return RatingModel(
-        Scale.of(cells.rating),
+        RatingUnits.of(cells.rating),
         baseline_means(Rows(indptr, cells.item, cells.rating), data.n_items),
         np.bincount(cells.item, minlength=data.n_items) > 0,
         learn_tastes(data, features, effort, progress) if method == "default" else None,

@@ -9,7 +9,7 @@ from tastegraph.graph.arrays import Array, Rows
 from tastegraph.graph.factors import WIDTH, Observed, Posterior, factorise
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features
-from tastegraph.model.ratings.scale import Scale
+from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.ratings.tastes import Items, Projection, Tastes, UserPrior, directions, trait_matrix, unit_rows
 from tastegraph.progress import Progress, silent
 
@@ -44,7 +44,7 @@ class Description(NamedTuple):
 def learn_tastes(data: Dataset, features: Features, effort: float = 1.0, progress: Progress = silent) -> Tastes:
     """`effort` scales the number of sweeps. The data must hold a rating."""
     cells, n_features = data.histories.cells, len(features.vocabulary)
-    by_user = Rows(data.histories.indptr, cells.item, Scale.of(cells.rating).standardise(cells.rating))
+    by_user = Rows(data.histories.indptr, cells.item, RatingUnits.of(cells.rating).standardise(cells.rating))
     by_item = Rows.of(by_user.matrix(data.n_items).T)
     work = np.isfinite(cells.rating).sum() + RATINGS_A_ROW * (data.n_users + data.n_items)
     sweeps = round(effort * np.clip(SWEEPS_AT_A_MILLION * (work / 1e6) ** -0.25, FEWEST_SWEEPS, MOST_SWEEPS))

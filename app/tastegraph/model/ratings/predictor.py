@@ -15,14 +15,14 @@ from tastegraph.model.data import Histories
 from tastegraph.model.features import Features
 from tastegraph.model.neighbourhood import Neighbourhood
 from tastegraph.model.ratings.blend import RatingBlend, Signals
-from tastegraph.model.ratings.scale import Scale
+from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.ratings.signals import FACTOR_SIGNALS, factor_signals
 from tastegraph.model.ratings.tastes import LiveItems, Tastes
 
 
 @dataclass(frozen=True)
 class RatingModel:
-    scale: Scale
+    scale: RatingUnits
     baseline: Means
     known_items: Array  # bool: which had feedback
     tastes: Tastes | None  # the papers' methods have none, and their one signal is the neighbours' estimate
@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
     item_neighbours: Array
     sources: Array
 
-    def signals(self, scale: Scale) -> Signals:
+    def signals(self, scale: RatingUnits) -> Signals:
         signals = dict(zip(FACTOR_SIGNALS, self.factor_signals.T, strict=True))
         neighbours = np.where(np.isnan(self.hybrid), self.baseline, self.hybrid).astype(np.float64)
         return signals | {

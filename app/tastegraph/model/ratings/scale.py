@@ -7,7 +7,7 @@ import numpy as np
 from tastegraph.graph.arrays import Array
 
 
-class Scale(NamedTuple):
+class RatingUnits(NamedTuple):
     mean: float
     deviation: float
     lowest: float

@@ -6,7 +6,7 @@ from tastegraph.graph.arrays import Array, Rows, helper, inner_helper, kernel
 from tastegraph.graph.factors import OWN_NOISE_DAMPING, WIDTH, estimate
 from tastegraph.graph.prediction import row_of, slot
 from tastegraph.model.data import Histories
-from tastegraph.model.ratings.scale import Scale
+from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.ratings.tastes import Items, UserPrior
 
 # After the first, each is a damped, weighted mean of the factors' errors on the user's own ratings.
@@ -22,7 +22,7 @@ DOUBT_SHARE = 0.5
 
 @kernel
 def factor_signals(
-    scale: Scale,
+    scale: RatingUnits,
     prior: UserPrior,
     table: Items,
     traits: Array,

@@ -6,7 +6,7 @@ from tastegraph.graph.arrays import Rows
 from tastegraph.graph.feedback import Means
 from tastegraph.graph.prediction import Rule, new_predictor, predict_runs
 from tastegraph.model.data import Histories, History
-from tastegraph.model.ratings.scale import Scale
+from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.ratings.signals import factor_signals
 from tastegraph.model.ratings.tastes import Items, Projection, UserPrior
 
@@ -19,4 +19,4 @@ def warm_rating_kernels() -> None:
 
     prior = UserPrior(matrix, 0, 0, Projection(matrix, vector), vector, vector, vector, 0.0, vector)
     items, histories = Items(matrix, matrix, vector, vector, vector, matrix), Histories(rows.indptr, History.of())
-    factor_signals(Scale(0.0, 0.0, 0.0, 0.0), prior, items, matrix, histories, rows, keys, keys, np.zeros(0))
+    factor_signals(RatingUnits(0.0, 0.0, 0.0, 0.0), prior, items, matrix, histories, rows, keys, keys, np.zeros(0))
