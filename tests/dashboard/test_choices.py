@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from tastegraph.dashboard import choices
 from tastegraph.serving.loading import open_live
 from tests.support.shop import catch_up
-from tests.support.writing import ask, put_item, tag
+from tests.support.writing import ask, put_item, put_user, tag
 
 
 def test_choices_are_read_again_only_after_a_change_and_a_rest(database, monkeypatch):
@@ -31,3 +31,9 @@ def test_choices_are_read_again_only_after_a_change_and_a_rest(database, monkeyp
     assert offered("rug") == ["red", "soft"]
     tag(database, "round", item_id="rug")
     assert offered("rug") == ["red", "soft"]
+
+
+def test_a_value_that_one_user_alone_holds_is_not_offered(database):
+    for name, city in (("ann", "Oslo"), ("bo", "Oslo"), ("cy", "Hidden Vale")):
+        put_user(database, name, attributes={"city": city})
+    assert ask(database, choices._read_choices, []).attributes == {"city": ["Oslo"]}

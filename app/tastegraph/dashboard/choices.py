@@ -18,6 +18,7 @@ from tastegraph.store.browsing import list_entities
 from tastegraph.store.entities import Entity, read_entities, read_kinds, traits_of
 
 USERS_READ = 500
+FEWEST_USERS = 2  # a value that one user alone holds is in no model, and must not outlast their erasure here
 MOST_ATTRIBUTES = 8
 MOST_VALUES = 50  # in an attribute's menu
 INTEREST_GROUPS = 3
@@ -51,7 +52,7 @@ class ChoiceKeeper:
 
 def _read_choices(connection: Connection, popular: Sequence[int]) -> Choices:
     kinds = read_kinds(connection)
-    of_users = _usual_values(list_entities(connection, "user", limit=USERS_READ).rows, kinds["user"])
+    of_users = _usual_values(list_entities(connection, "user", limit=USERS_READ).rows, kinds["user"], FEWEST_USERS)
     of_items = _usual_values(read_entities(connection, "item", popular).values(), kinds["item"])
     names = [name for name, kind in sorted(kinds["user"].items()) if kind == "number" or name in of_users]
     attributes = {name: sorted(of_users.get(name, [])[:MOST_VALUES]) for name in names[:MOST_ATTRIBUTES]}
@@ -64,12 +65,12 @@ def _read_choices(connection: Connection, popular: Sequence[int]) -> Choices:
     return Choices(attributes, interests)
 
 
-def _usual_values(entities: Iterable[Entity], kinds: Kinds) -> dict[str, list[str]]:
+def _usual_values(entities: Iterable[Entity], kinds: Kinds, fewest: int = 1) -> dict[str, list[str]]:
     """Each category's values, and the tags, commonest first."""
     counts = Counter(trait for entity in entities for trait in traits_of(entity.attributes, entity.tags, kinds))
     values = defaultdict(list)
-    for (name, value), _ in counts.most_common():
-        if isinstance(value, str):
+    for (name, value), count in counts.most_common():
+        if isinstance(value, str) and count >= fewest:
             values[name].append(value)
     return values
 
