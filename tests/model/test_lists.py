@@ -12,6 +12,7 @@ from tastegraph.model.holdout import hold_out
 from tastegraph.model.lists import building
 from tastegraph.model.lists import signals as s
 from tastegraph.model.lists.measuring import LOG_ODDS
+from tastegraph.model.lists.new_items import words_in
 from tastegraph.model.lists.ranking import gather, score_items
 from tastegraph.model.lists.reasons import BY_FEATURE, CAUSES_NAMED, find_causes
 from tastegraph.model.model import pack, unpack
@@ -236,6 +237,34 @@ def test_warming_loads_the_very_list_kernels_that_a_model_needs(scorer):
     scorer.warm()
     scorer.similar_items(0, 1, EVERYTHING)
     assert len(score_items.signatures) == len(gather.signatures) == len(find_causes.signatures) == 1
+
+
+@pytest.mark.parametrize("timed_users", [3, 100], ids=["a few live posts", "a sixth of the rows"])
+def test_times_on_some_rows_alone_do_no_harm(data, timed_users):
+    """The timed rows are on the least popular items, so what is learned from order says nothing of the busiest."""
+    cells, users = data.histories.cells, data.histories.users
+    tail = (users < timed_users) & (cells.time > 0)
+    rows = cells._replace(item=np.where(tail, cells.item + RATED, cells.item), time=np.where(tail, cells.time, np.nan))
+    mixed = replace(data, histories=Histories.of(users, rows, USERS))
+    model = train(mixed)
+    scorer = Scorer(model, mixed)
+    tops = {user: scorer.top(scorer.profile(user), 10, EVERYTHING) for user in range(0, USERS, 7)}
+    assert model.lists.knows_order == (timed_users == 100)
+    assert max(top.scores.max() for top in tops.values()) < 50
+    assert np.mean([top.keys % TASTES == user % TASTES for user, top in tops.items()]) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("title", "words"),
+    [
+        ("Amélie (2001): L'ÉTÉ", {"amélie", "2001", "l", "été"}),
+        ("进击的巨人2", {"进击", "击的", "的巨", "巨人", "2"}),
+        ("दाल वाला", {"दाल", "वाला"}),
+        ("🎬 …", set()),
+    ],
+)
+def test_titles_split_into_words_with_or_without_spaces(title, words):
+    assert words_in(title) == words
 
 
 def test_feedback_that_is_all_of_one_moment_still_makes_a_good_model(data):

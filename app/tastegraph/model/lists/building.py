@@ -32,6 +32,7 @@ HEAD = 4_096  # the dense solves cost its cube
 DEPTH = 1_000  # of a history; a crawler's would otherwise cost its square
 EDGES = 200
 RANK = 32
+FEWEST_TIMED = 0.1  # a few live posts beside an import with no times do not make the data ordered
 FIRST_PICKS, FIRST_DISCOUNT = 5, 0.3
 MOST_DESCRIBED = 100_000  # the items from which new ones are learned
 DAMPING = 10  # of an item's lateness
@@ -44,6 +45,8 @@ def build_lists(
     cells, n_items, n_features = data.histories.cells, data.n_items, len(features.vocabulary)
     scale = LikingScale.of(cells)
     indptr, weighed = weigh_all(data.histories, scale, DEPTH)
+    if weighed.timed.mean() < FEWEST_TIMED:
+        weighed.timed[:] = False
     taken = Rows(indptr, weighed.item, weighed.presence).scaled(evening_out(np.diff(indptr)))
     liked = Rows(indptr, weighed.item, weighed.liking).where(weighed.liking > 0)
     popularity = np.bincount(cells.item, minlength=n_items)

@@ -80,13 +80,15 @@ def tastes_of(parts: ListParts, items: Items, own: Weighed) -> Tastes:
 
 @helper
 def _heading(outlook: Outlook, own: Weighed) -> tuple[Array, Array, Array]:
-    (memories, start, _), (item, liking, presence, place, _) = outlook, own
+    (memories, start, _), (item, liking, presence, place, timed) = outlook, own
     heading, pulls = np.zeros(start.shape[2], np.float32), np.zeros((len(memories), len(item)), np.float32)
-    weights = np.empty(len(item), np.float32)
+    weights, moments, timed_cells = np.empty(len(item), np.float32), np.empty(len(item), np.float32), 0
     for step in range(len(item)):
+        timed_cells += timed[step]
+        moments[step] = place[step] if timed[step] else timed_cells
         weights[step] = interest(liking[step], presence[step]) * (item[step] < len(start))
     for memory in range(len(memories)):
-        for step in range(fade(weights, place, memories[memory], pulls[memory])):
+        for step in range(fade(weights, moments, memories[memory], pulls[memory])):
             key, pull = np.uint32(item[step]), pulls[memory, step]
             for axis in range(len(heading) if pull else 0):
                 heading[axis] += pull * start[key, memory, axis]

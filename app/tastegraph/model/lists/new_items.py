@@ -19,7 +19,9 @@ PAIRED = 40
 MOST_WORDS = 50_000
 TITLE_READ = 200  # characters
 WORD_WEIGHT = 1.8
-WORD = re.compile(r"\w+")
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han: each two characters stand for a word
+VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # of the Indic scripts, which \w leaves out
+WORDS = re.compile(rf"(?:(?![{UNSPACED}])[\w{VOWEL_SIGNS}])+"), re.compile(f"(?=([{UNSPACED}]{{2}}))")
 
 
 def learn_effects(content: Any, titles: Sequence[str | None], targets: Array, n_features: int) -> Effects:
@@ -36,18 +38,23 @@ def expected(effects: Effects, content: Any, titles: Sequence[str | None]) -> Ar
     return found
 
 
+def words_in(title: str) -> set[str]:
+    text = unicodedata.normalize("NFKC", title[:TITLE_READ]).casefold()
+    return {word for pattern in WORDS for word in pattern.findall(text)}
+
+
 def _design(content: Any, words: Rows, paired: Array, vocabulary: Array) -> Any:
     """Each two of the `paired` features have a column too: a 1970s thriller is a thing of its own."""
     first, second = (content[:, paired[places]] for places in np.triu_indices(len(paired), 1))
-    known = words.where(np.isin(words.indices, vocabulary))
-    columns = known._replace(indices=vocabulary.searchsorted(known.indices).astype(np.int32))
+    places = vocabulary.searchsorted(words.indices)
+    is_known = vocabulary.searchsorted(words.indices, "right") > places
+    columns = words._replace(indices=places.astype(np.int32)).where(is_known)
     return sp.hstack([content, first * second, columns.matrix(len(vocabulary))], format="csr")
 
 
 def _words_of(titles: Sequence[str | None]) -> Rows:
     """A word's column is its checksum, so that a model holds no list of words. A long title's count for less."""
-    texts = (unicodedata.normalize("NFKC", (title or "")[:TITLE_READ]).casefold() for title in titles)
-    codes = [sorted({zlib.crc32(word.encode()) >> 1 for word in WORD.findall(text)}) for text in texts]
+    codes = [sorted({zlib.crc32(word.encode()) >> 1 for word in words_in(title or "")}) for title in titles]
     indptr = np.cumsum([0, *map(len, codes)])
     weights = for_each_cell(indptr, WORD_WEIGHT * (np.diff(indptr) + 1) ** -0.35)
     return Rows(indptr, np.array([code for own in codes for code in own], np.int32), weights)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, for_each_cell
+from tastegraph.graph.arrays import Array, Rows, for_each_cell, row_totals
 from tastegraph.graph.outlook import Outlook, learn_outlook
 from tastegraph.graph.regression import dense_product, leading_directions, ridge_inverse, strongest_edges
 from tastegraph.graph.sequences import Sequences, half_steps, pair_sums, top_pair_sums
@@ -16,7 +16,7 @@ EDGES = 200
 DIRECTIONS = 48
 MEMORIES = [2.0, 10.0, 60.0]
 NO_FADING = 1e6
-TYPICAL = 400  # the busiest items, whose vectors set the scale
+LONGEST = 400
 UNLIKED = 0.2  # what a pick that was not liked still counts for, as an answer
 
 
@@ -63,15 +63,21 @@ def future_from_past(
 
 
 def outlook_of(indptr: Array, weighed: Weighed, head: Array, known: Sequence[Array], progress: Progress) -> Outlook:
-    """Each of `known` has a vector for every item. Without times, a whole history is one moment."""
-    sequences, keep = _within_head(indptr, weighed, weighed.presence > 0, head, len(known[0]))
-    memories = MEMORIES
-    if not weighed.timed.any():
-        sequences, memories = sequences._replace(place=np.zeros_like(sequences.place)), [NO_FADING]
+    """Each of `known` has a vector for every item."""
+    # A user's cells with no time are all one moment, before the others.
+    timed_cells = for_each_cell(indptr, row_totals(indptr, weighed.timed))
+    moments = weighed._replace(place=np.minimum(weighed.place, timed_cells))
+    sequences, keep = _within_head(indptr, moments, weighed.presence > 0, head, len(known[0]))
     liking, presence = weighed.liking[keep], weighed.presence[keep]
-    alike = [vectors / (np.linalg.norm(vectors[head[:TYPICAL]], axis=1).mean() + 1e-9) for vectors in known]
     behind, ahead = interest(liking, presence), np.maximum(liking, UNLIKED * presence)
-    return learn_outlook(sequences, behind, ahead, head, np.hstack(alike), np.array(memories, np.float32), progress)
+    memories = np.array(MEMORIES if weighed.timed.any() else [NO_FADING], np.float32)
+    basis = np.hstack([vectors / _usual_size(vectors[head]) for vectors in known])
+    return learn_outlook(sequences, behind, ahead, head, basis, memories, progress)
+
+
+def _usual_size(vectors: Array) -> float:
+    """Of the longest, so that none is far above it: the shared map's steps would diverge on such a vector."""
+    return float(np.sqrt(np.sort((vectors**2).sum(axis=1))[-LONGEST:].mean()) + 1e-9)
 
 
 def _within_head(indptr: Array, weighed: Weighed, wanted: Array, head: Array, n_items: int) -> tuple[Sequences, Array]:

@@ -17,7 +17,7 @@ LONG_AND_SHORT = slice(3, None), slice(1, 3)  # histories, by their knots
 
 
 def widened(weights: Array, sample: Sample, knows_order: bool) -> Array:
-    """Step toward the more personal signals until the sample's lists hold as many items as EASE's alone would."""
+    """Step toward the more personal signals until the sample's lists hold more items than EASE's alone would."""
     weights, step = weights.copy(), as_table(WIDER)
     weights[1:] += step * (0 if knows_order else STEPS_WITHOUT_TIMES)
     ease = np.broadcast_to(as_table({s.TAKEN: (1, 0), s.POPULARITY: (1e-3, 0)}), weights.shape)
