@@ -15,13 +15,7 @@ from tastegraph.model.background import in_background
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features
 from tastegraph.model.lists import signals as s
-from tastegraph.model.lists.content import (
-    EXTRA_COLUMNS,
-    affinity_of,
-    item_content,
-    peer_edges,
-    tag_edges,
-)
+from tastegraph.model.lists.content import EXTRA_COLUMNS, affinity_of, item_content, peer_edges, tag_edges
 from tastegraph.model.lists.history import LikingScale, Weighed, evening_out, weigh_all
 from tastegraph.model.lists.new_items import learn_effects
 from tastegraph.model.lists.order import future_from_past, next_edges, outlook_of
@@ -52,7 +46,8 @@ def build_lists(
     popularity = np.bincount(cells.item, minlength=n_items)
     by_popularity = np.argsort(-popularity, kind="stable")[: np.count_nonzero(popularity)].astype(np.int32)
     head = by_popularity[:HEAD]
-    content = item_content(features.items, n_features)
+    content, width = item_content(features.items, n_features), n_features + EXTRA_COLUMNS
+    affinity = affinity_of(content, width, by_popularity)
 
     edges = {
         s.SIMILAR: neighbourhood.item_neighbours,
@@ -65,7 +60,7 @@ def build_lists(
         progress("Learning tastes", 0.1)
         ridge = float(np.clip(4 * len(cells.item) / np.count_nonzero(np.diff(indptr)), 100, 600))
         vectors = item_vectors(liked, n_items, RANK)
-        known = [vectors]
+        known = [vectors, content.matrix(width) @ affinity.axes]
         if weighed.timed.any():
             progress("Learning what comes next", 0.3)
             edges[s.AFTER], positions = future_from_past(indptr, weighed, head, popularity, ridge)
@@ -83,14 +78,14 @@ def build_lists(
     # Hits have by far the longest vectors, and would otherwise decide what every feature means.
     sizes = np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
     targets = np.column_stack([vectors * (sizes[head].mean() / sizes) ** 0.55, standing[:, 0]])
-    width, busy = n_features + EXTRA_COLUMNS, by_popularity[:MOST_DESCRIBED]
+    busy = by_popularity[:MOST_DESCRIBED]
     stacked = [edges.get(signal, Rows.empty(0)) for signal in range(s.N_SPREAD)]
     return s.ListParts(
         _lead_to_head(stack(stacked), head, n_items),
         np.cumsum([0, *(rows.height for rows in stacked)]),
         head,
         by_popularity,
-        affinity_of(content, width, by_popularity),
+        affinity,
         learn_effects(content.matrix(width)[busy], features.titles_of(busy), targets[busy], n_features),
         outlook,
         vectors,

@@ -16,7 +16,7 @@ EDGES = 200
 DIRECTIONS = 48
 MEMORIES = [2.0, 10.0, 60.0]
 NO_FADING = 1e6
-LONGEST = 400
+LONGEST, MOST_SIZE = 400, 4
 UNLIKED = 0.2  # what a pick that was not liked still counts for, as an answer
 
 
@@ -71,13 +71,16 @@ def outlook_of(indptr: Array, weighed: Weighed, head: Array, known: Sequence[Arr
     liking, presence = weighed.liking[keep], weighed.presence[keep]
     behind, ahead = interest(liking, presence), np.maximum(liking, UNLIKED * presence)
     memories = np.array(MEMORIES if weighed.timed.any() else [NO_FADING], np.float32)
-    basis = np.hstack([vectors / _usual_size(vectors[head]) for vectors in known])
+    basis = np.hstack([_to_scale(vectors, head) for vectors in known])
     return learn_outlook(sequences, behind, ahead, head, basis, memories, progress)
 
 
-def _usual_size(vectors: Array) -> float:
-    """Of the longest, so that none is far above it: the shared map's steps would diverge on such a vector."""
-    return float(np.sqrt(np.sort((vectors**2).sum(axis=1))[-LONGEST:].mean()) + 1e-9)
+def _to_scale(vectors: Array, head: Array) -> Array:
+    """The head's longest come to about 1, and none is left far above that: the shared map would blow it up."""
+    sizes = np.linalg.norm(vectors, axis=1)
+    usual = np.sqrt(np.mean(np.sort(sizes[head])[-LONGEST:] ** 2)) + 1e-9
+    scaled: Array = vectors / np.maximum(usual, sizes / MOST_SIZE)[:, None]
+    return scaled
 
 
 def _within_head(indptr: Array, weighed: Weighed, wanted: Array, head: Array, n_items: int) -> tuple[Sequences, Array]:
