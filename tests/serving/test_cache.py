@@ -15,7 +15,7 @@ from tastegraph.store.contents import read_contents
 from tastegraph.store.entities import change_kinds
 from tastegraph.store.opening import open_database
 from tests.support.shop import ids, list_for
-from tests.support.writing import act, apply_write, rate
+from tests.support.writing import act, apply_write, rate, state_of
 
 
 def reads_store(database):
@@ -85,6 +85,15 @@ def test_a_damaged_file_is_made_again(shop, damage):
         path.write_bytes(damage(data))
     assert reads_store(shop)
     assert list_for(open_live(shop), "h-fan0") == expected
+
+
+def test_a_snapshot_that_lacks_a_part_is_made_again(shop):
+    open_live(shop)
+    file = snapshot._file(shop, state_of(shop))
+    with file.locked():
+        info, arrays = file.read()
+        file.write(info | {"baskets": {}}, arrays)
+    assert [reads_store(shop), reads_store(shop)] == [True, False]
 
 
 def test_a_folder_that_cannot_be_used_costs_only_a_warning(shop, tmp_path, caplog):

@@ -1,15 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sqlalchemy import delete, func, select, update
 
 from tastegraph.errors import NotFoundError
 from tastegraph.jobs.running import train_now
+from tastegraph.jobs.schedule import read_situation, reason_to_retrain
 from tastegraph.model.model import pack
 from tastegraph.model.training import train
 from tastegraph.store import chunks
 from tastegraph.store.chunks import DamagedModelError
 from tastegraph.store.contents import read_contents
 from tastegraph.store.tables import model_chunks
+from tastegraph.store.times import DAY, now
 from tastegraph.store.transaction import writing
 from tastegraph.store.versions import (
     Origin,
@@ -71,6 +75,18 @@ def test_a_damaged_model_gives_way_to_the_one_before(database):
     assert statuses(database) == {3: "damaged", 2: "damaged", 1: "ready"}
     with pytest.raises(DamagedModelError):
         activate(database, 3)
+
+
+def test_a_model_that_lacks_a_part_is_set_aside_and_trained_again(database):
+    model = replace(train(read_contents(database).data), list_blend={})
+    model_id = save_version(database, model, {}, Origin(0, 0, 0, 0))
+    with writing(database) as transaction:
+        publish(transaction, model_id, "ready")
+        transaction.update_state(active_model_id=model_id)
+    with pytest.raises(DamagedModelError, match="lacks parts"):
+        activate(database, model_id)
+    assert load_active(database) is None
+    assert reason_to_retrain(ask(database, read_situation), database.settings, now() + DAY) == "no model"
 
 
 def test_only_a_few_versions_are_kept(database):

@@ -3,12 +3,13 @@
 Users' ids are no part of it. They are read from the store at each load, so that an erased id is never left in a file.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Self
 
 import numpy as np
-from pydantic import TypeAdapter, with_config
+from pydantic import TypeAdapter, ValidationError, with_config
 
 from tastegraph.graph.arrays import Array
 from tastegraph.model.data import Dataset
@@ -59,12 +60,11 @@ def load_snapshot(database: Database, now: State, worn: State | None, progress: 
     """The cached snapshot if the log leads on from it, else a new one; and what has changed since."""
     file = _file(database, now)
     with file.locked(progress):
-        if packed := file.read():
-            snapshot = _unpack(packed)
-            if snapshot.state.bulk_time == now.bulk_time and snapshot.state != worn:
-                changes = read_changes(database, snapshot.state)
-                if changes.complete:
-                    return snapshot, changes
+        snapshot = _cached(file)
+        if snapshot and snapshot.state.bulk_time == now.bulk_time and snapshot.state != worn:
+            changes = read_changes(database, snapshot.state)
+            if changes.complete:
+                return snapshot, changes
         snapshot = _unpack(file.write(*_pack(read_contents(database, progress))))
     return snapshot, read_changes(database, snapshot.state)
 
@@ -75,8 +75,8 @@ def cache_snapshot(database: Database, contents: Contents) -> None:
         return
     file = _file(database, contents.state)
     with file.locked():
-        packed = file.read()
-        if packed is None or packed[0]["state"]["data_time"] < contents.state.data_time:
+        snapshot = _cached(file)
+        if snapshot is None or snapshot.state.data_time < contents.state.data_time:
             file.write(*_pack(contents))
 
 
@@ -84,6 +84,13 @@ def _file(database: Database, state: State) -> CachedFile:
     settings = database.settings
     made_with = version("tastegraph"), sorted(settings.event_weights.items()), sorted(settings.unseen_events)
     return CachedFile(database, state.store_id, "snapshot", repr(made_with))
+
+
+def _cached(file: CachedFile) -> Snapshot | None:
+    with suppress(ValidationError):  # two checkouts can share a version number and differ in what they cache
+        if packed := file.read():
+            return _unpack(packed)
+    return None
 
 
 def _pack(contents: Contents) -> Packed:

@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pydantic import ValidationError
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from tastegraph.errors import ConflictError, NotFoundError, UnavailableError
 from tastegraph.graph.arrays import Array
-from tastegraph.model.model import Model, pack
+from tastegraph.model.model import Model, pack, unpack
 from tastegraph.progress import Progress, silent
 from tastegraph.store.chunks import DamagedModelError, Packed, assemble, split
 from tastegraph.store.database import Database
@@ -89,7 +90,16 @@ def publish(transaction: Transaction, model_id: int, status: Status) -> None:
 def load_version(database: Database, model_id: int) -> Packed:
     with database.read() as connection:
         get_version(connection, model_id)
-        return assemble(connection, model_id)
+        return _read_model(connection, model_id)
+
+
+def _read_model(connection: Connection, model_id: int) -> Packed:
+    packed = assemble(connection, model_id)
+    try:
+        unpack(*packed)
+    except ValidationError as error:
+        raise DamagedModelError(f"Model {model_id} lacks parts that this release needs. Train again.") from error
+    return packed
 
 
 def load_active(database: Database) -> tuple[Version, dict[str, Any], dict[str, Array]] | None:
@@ -99,7 +109,7 @@ def load_active(database: Database) -> tuple[Version, dict[str, Any], dict[str, 
         damaged, loaded = [], None
         for version in _fallback_order(connection, state):
             try:
-                loaded = version, *assemble(connection, version.id)
+                loaded = version, *_read_model(connection, version.id)
                 break
             except DamagedModelError as error:
                 logger.error("%s", error)
