@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from tastegraph.model.features import build_features
 from tastegraph.model.holdout import hold_out
-from tastegraph.model.lists.building import build_lists
+from tastegraph.model.lists.building import draft_lists
 from tastegraph.model.lists.fitting import fit_blend
 from tastegraph.model.lists.fixed import fixed_blend
 from tastegraph.model.lists.ranker import Ranker
@@ -32,7 +32,8 @@ def ablate(task):
 
     def unblended(data, features, effort):
         neighbourhood = build_neighbourhood(data, features, parameters)
-        lists = build_lists(data, features, neighbourhood, True, silent)
+        draft = draft_lists(data, features, True, silent)
+        lists = draft.finish(neighbourhood, draft.learn_outlook(silent))
         ratings = build_ratings(data, features, "default", effort=effort) if task.asks_ratings else None
         return Model("default", features.vocabulary, neighbourhood, lists, fixed_blend(True), ratings, {})
 

@@ -12,8 +12,8 @@ from tastegraph.graph.blocks import RunBlocks, run_on_threads
 from tastegraph.model.background import in_background
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features, build_features
-from tastegraph.model.holdout import hold_out
-from tastegraph.model.lists.building import build_lists
+from tastegraph.model.holdout import Holdout, hold_out
+from tastegraph.model.lists.building import draft_lists
 from tastegraph.model.lists.examples import coming_picks
 from tastegraph.model.lists.fitting import fit_blend
 from tastegraph.model.lists.fixed import fixed_blend
@@ -32,9 +32,11 @@ from tastegraph.progress import Progress, part_of, silent
 FEWEST_FOR_TRIAL = 200  # cells; with fewer, the fixed weights serve
 
 
-class Parts(NamedTuple):
-    """All that depends on the training rows."""
+class Trial(NamedTuple):
+    """A model of the kept rows, still with the fixed blends."""
 
+    holdout: Holdout
+    features: Features
     neighbourhood: Neighbourhood
     lists: ListParts
     ratings: RatingModel | None
@@ -59,30 +61,42 @@ def train(
     if not size:
         raise InvalidInputError("There is nothing to train on: import or post some ratings or events first.")
 
-    def build(rows: Dataset, features: Features, blends: Blends, effort: float, progress: Progress) -> Parts:
-        # The ratings need neither of the others, so they use the cores that those leave idle.
-        with in_background(partial(build_ratings, rows, features, method, blends.ratings, effort)) as wait_for_ratings:
-            neighbourhood = build_neighbourhood(rows, features, chosen, part_of(progress, 0, 0.4), run_blocks)
-            lists = build_lists(rows, features, neighbourhood, learned, part_of(progress, 0.4, 0.8))
-            return Parts(neighbourhood, lists, wait_for_ratings(part_of(progress, 0.8, 1)))
-
-    def run_trial(features: Features, fixed: Blends) -> tuple[Blends, dict[str, Comparison]]:
+    def build_trial(features: Features) -> Trial:
         holdout = hold_out(data, chosen.seed)
-        trial = build(holdout.kept, features, fixed, TRIAL_EFFORT, part_of(progress, 0, 0.4))
-        progress("Fitting the blends", 0.4)
-        ranker = Ranker(trial.lists, fixed.lists, features)
-        if learned:
-            ranker.blend = fit_blend(ranker, holdout, features)
-        rating_blend, errors = fit_rating_blend(trial.ratings, trial.neighbourhood, holdout, features)
-        scores = {"ndcg": compare_lists(ranker, list(coming_picks(holdout, features))), "rmse": errors}
-        return Blends(ranker.blend, rating_blend), {metric: score for metric, score in scores.items() if score}
+        with in_background(partial(build_ratings, holdout.kept, features, method, TRIAL_EFFORT)) as wait_for_ratings:
+            neighbourhood, lists = build(holdout.kept, features, part_of(progress, 0, 0.35))
+            return Trial(holdout, features, neighbourhood, lists, wait_for_ratings(part_of(progress, 0.35, 0.4)))
+
+    def build(rows: Dataset, features: Features, progress: Progress) -> tuple[Neighbourhood, ListParts]:
+        draft = draft_lists(rows, features, learned, part_of(progress, 0, 0.3))
+        # The outlook's steps follow one another, so the network is built on the cores that it leaves idle.
+        with in_background(draft.learn_outlook) as wait_for_outlook:
+            neighbourhood = build_neighbourhood(rows, features, chosen, part_of(progress, 0.3, 0.9), run_blocks)
+            return neighbourhood, draft.finish(neighbourhood, wait_for_outlook(part_of(progress, 0.9, 1)))
 
     # The kernels keep every core busy, and BLAS's own threads would only spin against them.
     with threadpool_limits(1, "blas"):
-        features, blends = build_features(data), Blends(fixed_blend(learned))
-        tried = size >= FEWEST_FOR_TRIAL and (learned or scored)
-        blends, scores = run_trial(features.without_user_tags(), blends) if tried else (blends, {})
-        final = build(data, features, blends, 1.0, part_of(progress, 0.5, 1))
+        features, tried = build_features(data), size >= FEWEST_FOR_TRIAL and (learned or scored)
+        trial = build_trial(features.without_user_tags()) if tried else None
+        # The ratings need nothing else, so they use the cores that the other steps leave idle.
+        with in_background(partial(build_ratings, data, features, method, 1.0)) as wait_for_ratings:
+            blends, scores = _fit_blends(trial, learned, progress) if trial else (Blends(fixed_blend(learned)), {})
+            del trial  # as large as the model that comes next
+            neighbourhood, lists = build(data, features, part_of(progress, 0.5, 0.9))
+            ratings = wait_for_ratings(part_of(progress, 0.9, 1))
 
-    model = Model(method, features.vocabulary, final.neighbourhood, final.lists, blends.lists, final.ratings, {})
+    if ratings and blends.ratings:
+        ratings = replace(ratings, blend=blends.ratings)
+    model = Model(method, features.vocabulary, neighbourhood, lists, blends.lists, ratings, {})
     return replace(model, report=report_of(model, data, chosen, scores), objection=objection_to(scores, pack(model)[1]))
+
+
+def _fit_blends(trial: Trial, learned: bool, progress: Progress) -> tuple[Blends, dict[str, Comparison]]:
+    progress("Fitting the blends", 0.4)
+    holdout, features = trial.holdout, trial.features
+    ranker = Ranker(trial.lists, fixed_blend(learned), features)
+    if learned:
+        ranker.blend = fit_blend(ranker, holdout, features)
+    rating_blend, errors = fit_rating_blend(trial.ratings, trial.neighbourhood, holdout, features)
+    scores = {"ndcg": compare_lists(ranker, list(coming_picks(holdout, features))), "rmse": errors}
+    return Blends(ranker.blend, rating_blend), {metric: score for metric, score in scores.items() if score}

@@ -1,6 +1,8 @@
 """Learn every list signal from the training rows."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,7 +13,6 @@ from tastegraph.graph.outlook import Outlook
 from tastegraph.graph.products import top_product
 from tastegraph.graph.regression import ease, gram, strongest_edges
 from tastegraph.graph.tastes import item_vectors
-from tastegraph.model.background import in_background
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features
 from tastegraph.model.lists import signals as s
@@ -20,7 +21,7 @@ from tastegraph.model.lists.history import LikingScale, Weighed, evening_out, we
 from tastegraph.model.lists.new_items import learn_effects
 from tastegraph.model.lists.order import future_from_past, next_edges, outlook_of
 from tastegraph.model.neighbourhood import Neighbourhood
-from tastegraph.progress import Progress, part_of
+from tastegraph.progress import Progress
 
 HEAD = 4_096  # the dense solves cost its cube
 DEPTH = 1_000  # of a history; a crawler's would otherwise cost its square
@@ -32,10 +33,32 @@ MOST_DESCRIBED = 100_000  # the items from which new ones are learned
 DAMPING = 10  # of an item's lateness
 
 
-def build_lists(
-    data: Dataset, features: Features, neighbourhood: Neighbourhood, learned: bool, progress: Progress
-) -> s.ListParts:
-    """Without `learned`, only the signals of the papers' network have edges."""
+class Draft(NamedTuple):
+    """What the lists learn without the papers' network."""
+
+    parts: s.ListParts  # with no edges and no outlook yet
+    edges: dict[int, Rows]
+    liked: Rows
+    learn_outlook: Callable[[Progress], Outlook]  # the slowest step, left for the caller to run
+
+    def finish(self, neighbourhood: Neighbourhood, outlook: Outlook) -> s.ListParts:
+        n_items = len(self.parts.vectors)
+        edges = {
+            s.SIMILAR: neighbourhood.item_neighbours,
+            s.FILLED: _filled_edges(neighbourhood, self.liked, n_items),
+            s.PEERS: neighbourhood.item_entry.reach,
+            **self.edges,
+        }
+        stacked = [edges.get(signal, Rows.empty(0)) for signal in range(s.N_SPREAD)]
+        return self.parts._replace(
+            edges=_lead_to_head(stack(stacked), self.parts.head, n_items),
+            first_row=np.cumsum([0, *(rows.height for rows in stacked)]),
+            outlook=outlook,
+        )
+
+
+def draft_lists(data: Dataset, features: Features, learned: bool, progress: Progress) -> Draft:
+    """Without `learned`, only the signals of the papers' network get edges."""
     cells, n_items, n_features = data.histories.cells, data.n_items, len(features.vocabulary)
     scale = LikingScale.of(cells)
     indptr, weighed = weigh_all(data.histories, scale, DEPTH)
@@ -49,13 +72,8 @@ def build_lists(
     content, width = item_content(features.items, n_features), n_features + EXTRA_COLUMNS
     affinity = affinity_of(content, width, by_popularity)
 
-    edges = {
-        s.SIMILAR: neighbourhood.item_neighbours,
-        s.FILLED: _filled_edges(neighbourhood, liked, n_items),
-        s.PEERS: neighbourhood.item_entry.reach,
-        s.TAGS: tag_edges(content, n_features, popularity),
-    }
-    vectors, outlook = np.zeros((n_items, RANK), np.float32), Outlook.empty()
+    edges = {s.TAGS: tag_edges(content, n_features, popularity)}
+    vectors, learn_outlook = np.zeros((n_items, RANK), np.float32), None
     if learned:
         progress("Learning tastes", 0.1)
         ridge = float(np.clip(4 * len(cells.item) / np.count_nonzero(np.diff(indptr)), 100, 600))
@@ -67,32 +85,30 @@ def build_lists(
             edges[s.NEXT] = next_edges(indptr, weighed, popularity)
             known.append(positions)
         progress("Learning what goes together", 0.6)
-        # Its steps follow one another, so it leaves cores idle.
-        with in_background(partial(outlook_of, indptr, weighed, head, known)) as wait_for_outlook:
-            edges[s.TAKEN] = _ease_edges(taken, head, n_items, ridge)
-            edges[s.AUDIENCE] = _audience_edges(liked, n_items)
-            edges[s.PEERS] = peer_edges(features, _settled(indptr, weighed), n_items)
-            outlook = wait_for_outlook(part_of(progress, 0.8, 1))
+        edges[s.TAKEN] = _ease_edges(taken, head, n_items, ridge)
+        edges[s.AUDIENCE] = _audience_edges(liked, n_items)
+        edges[s.PEERS] = peer_edges(features, _settled(indptr, weighed), n_items)
+        learn_outlook = partial(outlook_of, indptr, weighed, head, known)
 
     standing = _standing(indptr, weighed, n_items)
     # Hits have by far the longest vectors, and would otherwise decide what every feature means.
     sizes = np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
     targets = np.column_stack([vectors * (sizes[head].mean() / sizes) ** 0.55, standing[:, 0]])
     busy = by_popularity[:MOST_DESCRIBED]
-    stacked = [edges.get(signal, Rows.empty(0)) for signal in range(s.N_SPREAD)]
-    return s.ListParts(
-        _lead_to_head(stack(stacked), head, n_items),
-        np.cumsum([0, *(rows.height for rows in stacked)]),
+    parts = s.ListParts(
+        Rows.empty(0),
+        np.zeros(0, np.int64),
         head,
         by_popularity,
         affinity,
         learn_effects(content.matrix(width)[busy], features.titles_of(busy), targets[busy], n_features),
-        outlook,
+        Outlook.empty(),
         vectors,
         standing,
         float(sizes[head[:EDGES]].mean()),
         scale,
     )
+    return Draft(parts, edges, liked, learn_outlook or (lambda _: Outlook.empty()))
 
 
 def _settled(indptr: Array, weighed: Weighed) -> Rows:

@@ -29,14 +29,9 @@ MOST_HELD_ROWS = 100_000
 
 
 def build_ratings(
-    data: Dataset,
-    features: Features,
-    method: Method,
-    blend: RatingBlend | None = None,
-    effort: float = 1.0,
-    progress: Progress = silent,
+    data: Dataset, features: Features, method: Method, effort: float = 1.0, progress: Progress = silent
 ) -> RatingModel | None:
-    """None when there are only events. Without a fitted blend, the fixed one serves."""
+    """None when there are only events. It comes with the fixed blend."""
     indptr, cells = data.histories
     if np.isnan(cells.rating).all():
         return None
@@ -45,7 +40,7 @@ def build_ratings(
         baseline_means(Rows(indptr, cells.item, cells.rating), data.n_items),
         np.bincount(cells.item, minlength=data.n_items) > 0,
         learn_tastes(data, features, effort, progress) if method == "default" else None,
-        blend or _fixed_blend(method),
+        _fixed_blend(method),
     )
 
 
