@@ -101,3 +101,8 @@ def test_trending_puts_a_rise_before_a_steady_seller_and_an_old_hit(store, now, 
     rows += [(f"u{user}", "rising", 5, today - user * 3600) for user in range(9)]
     rate(store, *rows, ("typist", "mistyped", 5, "2999-01-01"))
     assert ids(shared.trending(now(), SharedOptions(n=3))) == ["rising", "steady", "old hit"]
+
+
+def test_trending_still_goes_by_recency_among_items_that_have_gone_quiet(store, now):
+    rate(store, *[("ann", f"{days} days", 5, time.time() - days * DAY) for days in (100, 90, 80, 0)])
+    assert ids(shared.trending(now(), SharedOptions())) == ["0 days", "80 days", "90 days", "100 days"]

@@ -68,18 +68,14 @@ class Tallies:
         self.fans[item] = self.heat[item] = self.rating_count[item] = self.rating_sum[item] = 0
 
     def popularity(self) -> Array:
-        return _log1p(self.fans)
+        # Adding 1 to a count is exact, and log1p is several times slower on a processor without AVX-512.
+        popularity: Array = np.log(self.fans + 1, dtype=np.float32)
+        return popularity
 
     def trend(self) -> Array:
         """Recent fans, times their lift over what the item's long-run share would bring. Ties go by popularity."""
         heat = np.maximum(self.heat, 0)
         expected = self.fans * (heat.sum() / max(self.fans.sum(), 1))
         lifted = heat * (heat + LIFT_DAMPING) / (expected + LIFT_DAMPING)
-        trend: Array = _log1p(lifted) + np.float32(TIE_BREAK) * self.popularity()
+        trend: Array = np.log1p(lifted, dtype=np.float32) + np.float32(TIE_BREAK) * self.popularity()
         return trend
-
-
-def _log1p(values: Array) -> Array:
-    """NumPy's own is several times slower on a processor without AVX-512."""
-    logs: Array = np.log(values + 1, dtype=np.float32)
-    return logs
