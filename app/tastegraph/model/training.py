@@ -42,11 +42,6 @@ class Trial(NamedTuple):
     ratings: RatingModel | None
 
 
-class Blends(NamedTuple):
-    lists: Blend
-    ratings: RatingBlend | None = None  # None: the fixed one
-
-
 def train(
     data: Dataset,
     method: Method = "default",
@@ -80,18 +75,22 @@ def train(
         trial = build_trial(features.without_user_tags()) if tried else None
         # The ratings need nothing else, so they use the cores that the other steps leave idle.
         with in_background(partial(build_ratings, data, features, method, 1.0)) as wait_for_ratings:
-            blends, scores = _fit_blends(trial, learned, progress) if trial else (Blends(fixed_blend(learned)), {})
+            list_blend, rating_blend, scores = (
+                _fit_blends(trial, learned, progress) if trial else (fixed_blend(learned), None, {})
+            )
             del trial  # as large as the model that comes next
             neighbourhood, lists = build(data, features, part_of(progress, 0.5, 0.9))
             ratings = wait_for_ratings(part_of(progress, 0.9, 1))
 
-    if ratings and blends.ratings:
-        ratings = replace(ratings, blend=blends.ratings)
-    model = Model(method, features.vocabulary, neighbourhood, lists, blends.lists, ratings, {})
+    if ratings and rating_blend:
+        ratings = replace(ratings, blend=rating_blend)
+    model = Model(method, features.vocabulary, neighbourhood, lists, list_blend, ratings, {})
     return replace(model, report=report_of(model, data, chosen, scores), objection=objection_to(scores, pack(model)[1]))
 
 
-def _fit_blends(trial: Trial, learned: bool, progress: Progress) -> tuple[Blends, dict[str, Comparison]]:
+def _fit_blends(
+    trial: Trial, learned: bool, progress: Progress
+) -> tuple[Blend, RatingBlend | None, dict[str, Comparison]]:
     progress("Fitting the blends", 0.4)
     holdout, features = trial.holdout, trial.features
     ranker = Ranker(trial.lists, fixed_blend(learned), features)
@@ -99,4 +98,4 @@ def _fit_blends(trial: Trial, learned: bool, progress: Progress) -> tuple[Blends
         ranker.blend = fit_blend(ranker, holdout, features)
     rating_blend, errors = fit_rating_blend(trial.ratings, trial.neighbourhood, holdout, features)
     scores = {"ndcg": compare_lists(ranker, list(coming_picks(holdout, features))), "rmse": errors}
-    return Blends(ranker.blend, rating_blend), {metric: score for metric, score in scores.items() if score}
+    return ranker.blend, rating_blend, {metric: score for metric, score in scores.items() if score}

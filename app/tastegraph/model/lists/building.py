@@ -73,7 +73,8 @@ def draft_lists(data: Dataset, features: Features, learned: bool, progress: Prog
     affinity = affinity_of(content, width, by_popularity)
 
     edges = {s.TAGS: tag_edges(content, n_features, popularity)}
-    vectors, learn_outlook = np.zeros((n_items, RANK), np.float32), None
+    vectors = np.zeros((n_items, RANK), np.float32)
+    learn_outlook: Callable[[Progress], Outlook] = _no_outlook
     if learned:
         progress("Learning tastes", 0.1)
         ridge = float(np.clip(4 * len(cells.item) / np.count_nonzero(np.diff(indptr)), 100, 600))
@@ -108,7 +109,11 @@ def draft_lists(data: Dataset, features: Features, learned: bool, progress: Prog
         float(sizes[head[:EDGES]].mean()),
         scale,
     )
-    return Draft(parts, edges, liked, learn_outlook or (lambda _: Outlook.empty()))
+    return Draft(parts, edges, liked, learn_outlook)
+
+
+def _no_outlook(progress: Progress) -> Outlook:
+    return Outlook.empty()
 
 
 def _settled(indptr: Array, weighed: Weighed) -> Rows:
