@@ -1,12 +1,12 @@
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY migrations migrations
 COPY app app
 RUN python -m venv /opt/tastegraph \
-    && /opt/tastegraph/bin/pip install --no-cache-dir --constraint constraints.txt '.[postgres]'
+    && /opt/tastegraph/bin/pip install --no-cache-dir --only-binary :all: --constraint constraints.txt '.[postgres]'
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --create-home tastegraph && install -d -o tastegraph /data
 COPY --from=build /opt/tastegraph /opt/tastegraph
 ENV PATH=/opt/tastegraph/bin:$PATH \

@@ -1,13 +1,16 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Wheels only, so that nothing is ever compiled. PySpark has no wheel, and is plain Python.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt \
+	--only-binary :all: --no-binary pyspark
 
 .PHONY: demo test lint
 
-demo: .venv/installed .venv/kernels
+demo: .venv/installed
 	$(BIN)/tastegraph demo $(ARGS)
 
-test: .venv/installed-test .venv/kernels
+test: .venv/installed-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/installed-test .venv/installed-lint
@@ -16,11 +19,12 @@ lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Try: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+$(BIN)/pip$(VERSION):
+	@$(PYTHON) -V 2>/dev/null | grep -q '^Python $(VERSION)\.' || { \
+		echo "Install Python $(VERSION) (for example: uv python install $(VERSION)), or name it: make PYTHON=/path/to/python$(VERSION)" >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed: pyproject.toml constraints.txt $(BIN)/pip$(VERSION)
 	@echo "Installing Tastegraph into .venv; this takes a minute or two."
 	$(INSTALL) --editable .
 	@touch $@
@@ -28,9 +32,4 @@ $(BIN)/pip:
 # One of pyproject.toml's extras, such as .venv/installed-spark.
 .venv/installed-%: .venv/installed
 	$(INSTALL) --editable '.[$*]'
-	@touch $@
-
-# Numba's cache does not notice when a function that a kernel calls has changed in another file.
-.venv/kernels: $(shell find app/tastegraph/graph app/tastegraph/model -name '*.py') | $(BIN)/pip
-	@find app -name '*.nb[ci]' -delete
 	@touch $@

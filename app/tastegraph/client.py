@@ -1,7 +1,5 @@
 """A Python client for the HTTP API. It loads none of the server's libraries."""
 
-from __future__ import annotations
-
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Concatenate, ParamSpec, TypeVar
+from typing import Annotated, Concatenate
 
 from fastapi import Depends, Security
 from fastapi.security import HTTPBearer
@@ -20,9 +20,6 @@ from tastegraph.errors import UnavailableError
 from tastegraph.serving.service import Service
 from tastegraph.store.database import Database
 from tastegraph.store.writes import Write
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 RANKS = {None: 0, "read": 1, "write": 2, "admin": 3}  # a scope includes those below it
 
@@ -40,7 +37,9 @@ class Call:
         if RANKS[self.scope] < RANKS[scope]:
             raise HttpError(403, f"{subject} needs a key with {scope} scope, and this key has {self.scope} scope.")
 
-    async def read(self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read[**P, T](
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """SQL runs on a thread, so that lists never wait for it."""
 
         def run() -> T:
@@ -52,7 +51,9 @@ class Call:
     async def write(self, write: Write) -> Written:
         return {"revision": await self.service.write(write)}
 
-    async def administer(self, change: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def administer[**P, T](
+        self, change: Callable[Concatenate[Database, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """A change that makes its own transaction. It shows in this process's next answer."""
         result = await asyncio.to_thread(change, self.database, *args, **kwargs)
         await self.service.refresh()

@@ -1,9 +1,8 @@
 """The shapes of the answers about stored data. Those of lists and predictions are in `serving.answers`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import WithJsonSchema
-from typing_extensions import TypedDict
 
 from tastegraph.store.attributes import Kind
 from tastegraph.store.keys import Scope

@@ -9,11 +9,11 @@ from tastegraph.api.endpoint import Endpoint
 @dataclass(slots=True)
 class PathTree:
     methods: dict[str, Endpoint] = field(default_factory=dict)
-    words: dict[bytes, "PathTree"] = field(default_factory=dict)
-    parameter: "PathTree | None" = None
+    words: dict[bytes, PathTree] = field(default_factory=dict)
+    parameter: PathTree | None = None
 
     @classmethod
-    def of(cls, endpoints: Iterable[Endpoint]) -> "PathTree":
+    def of(cls, endpoints: Iterable[Endpoint]) -> PathTree:
         root = cls()
         for endpoint in endpoints:
             node = root

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from http import HTTPStatus
-from typing import NotRequired
+from typing import NotRequired, TypedDict
 
 import orjson
 from fastapi import Response
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from typing_extensions import TypedDict
 
 from tastegraph.errors import (
     ConflictError,

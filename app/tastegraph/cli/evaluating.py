@@ -71,7 +71,7 @@ def evaluate(
     overrides, sweep = parse_assignments(assignments), _parse_sweep(sweeps)
     entries_for(methods or ["default"], overrides, sweep)  # a slip is named before a long read
 
-    def run(progress: Progress) -> "Report":
+    def run(progress: Progress) -> Report:
         with closing(open_database()) as database:
             corpus = read_corpus(database, part_of(progress, 0, 0.05))
         entries = entries_for(methods or usual_methods(corpus), overrides, sweep, by_rating)
@@ -105,7 +105,7 @@ def experiment(
     )
 
 
-def _parse_sweep(sweeps: list[str] | None) -> "Sweep | None":
+def _parse_sweep(sweeps: list[str] | None) -> Sweep | None:
     from tastegraph.evaluation.comparing import Sweep
 
     if not sweeps:
@@ -117,7 +117,7 @@ def _parse_sweep(sweeps: list[str] | None) -> "Sweep | None":
     return Sweep(name, {label: parse_assignments([f"{name}={label}"])[name] for label in labels})
 
 
-def _publish(run: Callable[[Progress], "Report"], json_file: Path | None, html_file: Path | None) -> None:
+def _publish(run: Callable[[Progress], Report], json_file: Path | None, html_file: Path | None) -> None:
     """The files are opened first, so that a wrong path does not cost the whole run."""
     from tastegraph.files.writers import open_output
 
@@ -136,17 +136,17 @@ def _publish(run: Callable[[Progress], "Report"], json_file: Path | None, html_f
         typer.echo(f"Wrote {path}.", err=True)
 
 
-def _as_json(report: "Report") -> str:
+def _as_json(report: Report) -> str:
     return json.dumps(report.as_json(), indent=2, allow_nan=False) + "\n"
 
 
-def _as_html(report: "Report") -> str:
+def _as_html(report: Report) -> str:
     from tastegraph.evaluation.page import render_page
 
     return render_page(report)
 
 
-def _print_report(report: "Report") -> None:
+def _print_report(report: Report) -> None:
     print(report.title, *report.notes, *report.legend, sep="\n")
     for section in report.sections:
         print("", section.title, *section.notes, sep="\n")

@@ -73,7 +73,7 @@ def recommendations(
     options = recommend.list_options(n=n, repeats=repeats, horizon=horizon, predict=predict, explain=explain, **rules)
     chosen = list(dict.fromkeys([*(user or ()), *(read_user_ids(users) if users else ())]))
 
-    def sheet(live: "Live", progress: Progress) -> "Sheet":
+    def sheet(live: Live, progress: Progress) -> Sheet:
         if live.model is None:
             print("The store has no model yet, so these are popular items. Run `tastegraph train`.", file=sys.stderr)
         if unknown := sum(name not in live.users.keys for name in chosen):
@@ -105,9 +105,7 @@ def _format(file: Path, stated: Format | None) -> Format:
     raise InvalidInputError(f"{file} does not say its format. End it in {', '.join(FORMATS)}, or pass --format.")
 
 
-def _write_from_model(
-    make: Callable[["Live", Progress], "Sheet"], file: Path, file_format: Format, guard: bool
-) -> None:
+def _write_from_model(make: Callable[[Live, Progress], Sheet], file: Path, file_format: Format, guard: bool) -> None:
     from tastegraph.serving.loading import open_live
     from tastegraph.store.opening import open_database
 
@@ -116,7 +114,7 @@ def _write_from_model(
     _tell(report, file)
 
 
-def _write(sheet: "Sheet", file: Path, file_format: Format, guard: bool) -> str:
+def _write(sheet: Sheet, file: Path, file_format: Format, guard: bool) -> str:
     from tastegraph.files.writers import write_sheet
 
     with rare_collections():

@@ -104,7 +104,7 @@ def _command_for(file_kind: FileKind) -> Callable[..., None]:
             dry_run=dry_run,
         )
 
-        def tables() -> Iterator[tuple[FileKind, "Table"]]:
+        def tables() -> Iterator[tuple[FileKind, Table]]:
             from tastegraph.files.readers.formats import read_file
             from tastegraph.files.readers.records import read_query
 
@@ -134,7 +134,7 @@ def _words(values: list[str] | None) -> list[str]:
     return [word.strip() for value in values or () for word in value.split(",")]
 
 
-def _run(tables: Iterable[tuple[FileKind, "Table"]], options: ImportOptions) -> None:
+def _run(tables: Iterable[tuple[FileKind, Table]], options: ImportOptions) -> None:
     with rare_collections(), progress_bar() as progress:
         progress("Reading", 0)
         from tastegraph.files.importing import import_tables

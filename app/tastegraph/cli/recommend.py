@@ -29,7 +29,7 @@ Predict = Annotated[bool, typer.Option("--predict", help="Add each item's predic
 Explain = Annotated[bool, typer.Option("--explain", help="Add the reasons behind each score.")]
 
 
-def list_options(**given: Any) -> "PersonalOptions":
+def list_options(**given: Any) -> PersonalOptions:
     from pydantic import ValidationError
 
     from tastegraph.serving.options import PersonalOptions
@@ -74,7 +74,7 @@ def recommend(
     print_table(headings, map(_row, answer["items"]))
 
 
-def _row(entry: "Entry") -> list[str | None]:
+def _row(entry: Entry) -> list[str | None]:
     row = [entry["item_id"], entry["title"], f"{entry['score']:.3f}", entry["source"]]
     if "predicted_rating" in entry:
         row.append(f"{entry['predicted_rating']:.2f}")
@@ -85,7 +85,7 @@ def _row(entry: "Entry") -> list[str | None]:
     return row
 
 
-def _name(cause: "Cause") -> str | None:
+def _name(cause: Cause) -> str | None:
     if "attribute" in cause:
         return f"{cause['attribute']}: {cause['value']}"
     return cause.get("title") or cause.get("item_id") or cause.get("tag")

@@ -25,7 +25,7 @@ class Tags(NamedTuple):
     item: Array  # int32; NO_KEY for a user's own tag
     text: Array  # object
 
-    def where(self, keep: Array) -> "Tags":
+    def where(self, keep: Array) -> Tags:
         return Tags(*(column[keep] for column in self))
 
 
@@ -39,14 +39,14 @@ class Corpus:
     def has_times(self) -> bool:
         return not np.isnan(self.data.histories.cells.time).all()
 
-    def part(self, cells: Array, tags: Array) -> "Corpus":
+    def part(self, cells: Array, tags: Array) -> Corpus:
         """Only these cells of feedback, and these tag rows."""
         kept = self.tags.where(tags)
         users = _retagged(self.data.user_traits, kept.user, kept.text)
         items = _retagged(self.data.item_traits, kept.item, kept.text)
         return Corpus(Dataset(self.data.histories.where(cells), users, items, self.data.titles), kept, self.catalogue)
 
-    def busiest(self, fewest: int) -> "Corpus":
+    def busiest(self, fewest: int) -> Corpus:
         """Without the users and items that have under `fewest` cells, counted before either is dropped."""
         histories = self.data.histories
         users = np.diff(histories.indptr) >= fewest

@@ -59,7 +59,7 @@ class Score(NamedTuple):
         known = self.samples[~np.isnan(self.samples)]
         return float(known.std(ddof=1)) if len(known) > 1 else None
 
-    def minus(self, other: "Score") -> "Score":
+    def minus(self, other: Score) -> Score:
         """Both saw the same folds, or the same resamplings, so the luck that they share drops out of the spread."""
         return Score(self.value - other.value, self.samples - other.samples)
 

@@ -29,7 +29,7 @@ class Result:
     def of(cls, name: str, candidate: Candidate, outcome: Outcome, at: str = "") -> Self:
         return cls(name, outcome.scores, outcome.ranking, candidate.settings, at)
 
-    def against(self, reference: "Result", metrics: Iterable[str]) -> "Result":
+    def against(self, reference: Result, metrics: Iterable[str]) -> Result:
         """With its paired differences from the reference."""
         shared = [name for name in metrics if name in self.scores and self is not reference]
         changes = {name + CHANGE: self.scores[name].minus(reference.scores[name]) for name in shared}

@@ -47,7 +47,7 @@ def _written_list(text: str) -> list[Any] | None:
         return None
     try:
         return list(ast.literal_eval(text) if _PYTHON_LIST.fullmatch(text) else json.loads(text))
-    except (ValueError, SyntaxError, RecursionError):
+    except ValueError, SyntaxError, RecursionError:
         return None
 
 

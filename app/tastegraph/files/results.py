@@ -106,4 +106,4 @@ def _cells_of(rows: Rows, keys: Array) -> Iterator[tuple[Array, Array]]:
     for start in range(0, len(keys), BATCH_KEYS):
         places = np.arange(start, min(start + BATCH_KEYS, len(keys)))
         first, end = rows.indptr[keys[places]], rows.indptr[keys[places] + 1]
-        yield places.repeat(end - first), np.concatenate(list(map(np.arange, first, end)))
+        yield places.repeat(end - first), np.concatenate(list(map(np.arange, first, end, strict=False)))

@@ -34,7 +34,7 @@ class Table:
     def is_typed(self) -> bool:
         return isinstance(self.rows, list)
 
-    def with_empty_columns(self, header: Sequence[str]) -> "Table":
+    def with_empty_columns(self, header: Sequence[str]) -> Table:
         return replace(self, header=header, rows=[{}] * self.height)
 
     def text(self, place: int) -> pl.Series:

@@ -42,7 +42,7 @@ def _check_options(options: ImportOptions) -> None:
     try:
         if options.timezone != "UTC":
             ZoneInfo(options.timezone)
-    except (ZoneInfoNotFoundError, ValueError):
+    except ZoneInfoNotFoundError, ValueError:
         raise InvalidInputError(f"--timezone takes a name such as Europe/Paris, not {options.timezone!r}.") from None
 
 

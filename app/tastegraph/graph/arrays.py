@@ -1,33 +1,32 @@
 """The array types that kernels take, and the decorators that compile them."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered so that they vectorise, but NaN must keep its meaning: it marks a missing value.
 ARITHMETIC = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with Numba: cached on disk and free of the GIL."""
     import numba
 
     return cast(Function, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **ARITHMETIC)(function))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile into the kernels that call it. With no entry of its own from Python, it compiles far sooner."""
     from numba.extending import register_jitable
 
     return cast(Function, register_jitable(**ARITHMETIC)(function))
 
 
-def inner_helper(function: Function) -> Function:
+def inner_helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that neither makes nor returns an array, so inner loops can call it without counting references."""
     from numba.extending import register_jitable
 
@@ -63,14 +62,14 @@ class Rows(NamedTuple):
         cells = row_slice(self.indptr, key)
         return self.indices[cells], self.data[cells]
 
-    def scaled(self, factors: Array) -> "Rows":
+    def scaled(self, factors: Array) -> Rows:
         """Each row times its factor."""
         return Rows(self.indptr, self.indices, self.data * for_each_cell(self.indptr, factors))
 
-    def where(self, keep: Array) -> "Rows":
+    def where(self, keep: Array) -> Rows:
         return Rows(np.searchsorted(np.flatnonzero(keep), self.indptr), self.indices[keep], self.data[keep])
 
-    def relabel(self, rows: Array, columns: Array, height: int) -> "Rows":
+    def relabel(self, rows: Array, columns: Array, height: int) -> Rows:
         """Row r becomes row `rows[r]` of `height`, and column c becomes `columns[c]`. A row keeps its order."""
         row = rows[row_of_each_cell(self.indptr)]
         order = np.argsort(row, kind="stable")

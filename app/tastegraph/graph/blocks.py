@@ -3,20 +3,18 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
 from tastegraph.graph.arrays import Rows
-
-Result = TypeVar("Result")
 
 BLOCKS = 64  # enough that one slow block does not leave the other cores idle
 SMALLEST_BLOCK = 32
 
 
 class RunBlocks(Protocol):
-    def __call__(self, function: Callable[..., Result], height: int, *shared: Any) -> list[Result]:
+    def __call__[Result](self, function: Callable[..., Result], height: int, *shared: Any) -> list[Result]:
         """Call `function(start, stop, *shared)` on each of `block_ranges(height)`, and give the results in order.
 
         The function must be importable by its name, and must not write to what is shared.
@@ -29,7 +27,7 @@ def block_ranges(height: int) -> list[tuple[int, int]]:
     return [(start, min(start + size, height)) for start in range(0, max(height, 1), size)]
 
 
-def run_on_threads(function: Callable[..., Result], height: int, *shared: Any) -> list[Result]:
+def run_on_threads[Result](function: Callable[..., Result], height: int, *shared: Any) -> list[Result]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with ThreadPoolExecutor(cores) as pool:
         return list(pool.map(lambda rows: function(*rows, *shared), block_ranges(height)))

@@ -18,7 +18,7 @@ class Lines(NamedTuple):
     kind: Array  # int32; of feedback
     basket: Array  # int64
 
-    def take(self, rows: Array | slice) -> "Lines":
+    def take(self, rows: Array | slice) -> Lines:
         return Lines(self.pair[rows], self.kind[rows], self.basket[rows])
 
 

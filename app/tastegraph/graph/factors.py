@@ -91,7 +91,7 @@ class _Chain:
         self.group_variance = np.full((len(self.groups), WIDTH), COEFFICIENT_VARIANCE)
         self.totals, self.kept = [np.zeros_like(part) for part in self._state()], 0
 
-    def draw_vectors(self, other: "_Chain", noise: float, overshoot: float) -> float:
+    def draw_vectors(self, other: _Chain, noise: float, overshoot: float) -> float:
         """Draw every vector, then every row's noise. Returns the squared error, weighted by those noises."""
         # The dice are thrown beforehand, so the draw is the same on any number of threads.
         dice = self.rng.standard_normal(self.vectors.shape, np.float32)

@@ -30,7 +30,7 @@ class Feedback(NamedTuple):
     def with_values(self, values: Array) -> Rows:
         return Rows(self.indptr, self.indices, values.astype(np.float32, copy=False))
 
-    def transposed(self) -> "Feedback":
+    def transposed(self) -> Feedback:
         """Without the times, which only users are compared by."""
         indptr, indices, origins = members(self.indptr, self.indices, self.width, EVERY, self.lengths)
         no_times = np.broadcast_to(np.nan, len(indices))

@@ -30,7 +30,7 @@ class Outlook(NamedTuple):
     end: Array  # float32, by item and axis
 
     @classmethod
-    def empty(cls) -> "Outlook":
+    def empty(cls) -> Outlook:
         return cls(np.zeros(0, np.float32), np.zeros((0, 0, 0), np.float32), np.zeros((0, 0), np.float32))
 
 

@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from tastegraph.progress import Progress, silent
 
-Result = TypeVar("Result")
-
 
 @contextmanager
-def in_background(step: Callable[[Progress], Result]) -> Iterator[Callable[[Progress], Result]]:
+def in_background[Result](step: Callable[[Progress], Result]) -> Iterator[Callable[[Progress], Result]]:
     """Yields the way to wait for the step, which reports its progress only from then on.
 
     If the block is left early, by an error or Ctrl+C, the step stops at its next report.

@@ -40,7 +40,7 @@ class History(NamedTuple):
         columns = zip((item, rating, strength, time, seen), ("i4", "f4", "f4", "f8", "?"), strict=True)
         return cls(*(np.full(np.shape(item), column, dtype) for column, dtype in columns))
 
-    def take(self, cells: Array | slice) -> "History":
+    def take(self, cells: Array | slice) -> History:
         return History(self.item[cells], self.rating[cells], self.strength[cells], self.time[cells], self.seen[cells])
 
 
@@ -63,7 +63,7 @@ class Histories(NamedTuple):
     def row(self, user: int) -> History:
         return self.cells.take(row_slice(self.indptr, user))
 
-    def where(self, keep: Array) -> "Histories":
+    def where(self, keep: Array) -> Histories:
         return Histories(row_pointers(self.users[keep], len(self.indptr) - 1), self.cells.take(keep))
 
 

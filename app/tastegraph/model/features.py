@@ -112,7 +112,7 @@ class Features:
     def titles_of(self, keys: Array) -> list[str | None]:
         return [self.title_of(key) for key in keys.tolist()]
 
-    def without_user_tags(self) -> "Features":
+    def without_user_tags(self) -> Features:
         """For a trial: the tags that users gave to held-out items would betray those items."""
         return replace(self, users=self.users.where(self.vocabulary.is_of_users[self.users.indices]))
 

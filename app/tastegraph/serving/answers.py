@@ -1,8 +1,6 @@
 """The shape of every answer. They are plain dicts, ready for JSON; these types describe them to OpenAPI."""
 
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 Evidence = Literal["history", "attributes", "popularity"]
 Verdict = Literal["listed", "unknown", "hidden", "seen", "excluded", "served", "filtered", "capped", "outranked"]

@@ -26,7 +26,7 @@ class Column(NamedTuple):
     codes: Array  # int64
     numbers: Array  # float64; NaN for text
 
-    def take(self, cells: Array) -> "Column":
+    def take(self, cells: Array) -> Column:
         return Column(self.items[cells], self.codes[cells], self.numbers[cells])
 
     def codes_of(self, items: Array) -> list[list[int]]:

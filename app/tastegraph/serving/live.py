@@ -6,7 +6,7 @@ One thread owns a `Live` and calls `apply` and every read. `prepare` may run in 
 import time
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +34,6 @@ MOST_CHANGES = 50_000
 MOST_COPIED_CELLS = 10_000_000  # a changed user's whole history is held in each worker's own memory
 # The snapshot holds an erased user's feedback and attributes, though under no id, until it is replaced.
 ERASURE_SECONDS = 3600
-
-Table = TypeVar("Table", History, Events)
 
 
 class LoadedModel(NamedTuple):
@@ -221,7 +219,7 @@ class Live:
 _NO_CELLS, _NO_EVENTS = History.of(), Events.of()
 
 
-def _joined(parts: list[Table]) -> Table:
+def _joined[Table: (History, Events)](parts: list[Table]) -> Table:
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 

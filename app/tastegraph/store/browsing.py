@@ -6,7 +6,7 @@ A cursor holds the sort key of the last row served, so rows written between page
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import orjson
 from sqlalchemy import Column, Connection, Integer, Row, Select, Table, func, or_, select, tuple_
@@ -21,13 +21,12 @@ from tastegraph.store.records import MAX_ID_LENGTH, check_text
 from tastegraph.store.tables import NO_TIME
 from tastegraph.store.times import from_stored
 
-T = TypeVar("T")
 AnyQuery = Select[*tuple[Any, ...]]
 AnyRow = Row[*tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
+class Page[T]:
     rows: list[T]
     next_cursor: str | None
 

@@ -6,7 +6,7 @@ table into one string, which NumPy parses.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, TextClause, cast, func, select, text
@@ -27,7 +27,6 @@ USERS_IN_A_SLICE = 512
 PAGES_IN_A_SLICE = 1024
 RATING_UNITS = 1e6  # ratings travel as whole millionths: both databases print integers several times faster than reals
 
-T = TypeVar("T")
 Parser = Callable[[str], Array]
 
 
@@ -63,7 +62,7 @@ def read_user_ids(connection: Connection) -> list[str | None]:
     return _by_key(dict(connection.execute(select(tables.users.c["key"], tables.users.c.id)).all()))
 
 
-def _by_key(values: Mapping[int, T]) -> list[T | None]:
+def _by_key[T](values: Mapping[int, T]) -> list[T | None]:
     return [values.get(key) for key in range(max(values, default=0) + 1)]
 
 

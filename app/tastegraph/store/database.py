@@ -120,7 +120,7 @@ def take_lock(connection: Connection, lock: Lock) -> None:
 def _parse_url(text: str) -> URL:
     try:
         url = make_url(text)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise InvalidInputError(URL_RULE) from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +24,7 @@ class Ratings(NamedTuple):
 
     @classmethod
     def of(cls, user: ArrayLike = (), item: ArrayLike = (), rating: ArrayLike = (), time: ArrayLike = ()) -> Self:
-        return cls(*map(np.asarray, (user, item, rating, time), ("i4", "i4", "f4", "f8")))
+        return cls(*map(np.asarray, (user, item, rating, time), ("i4", "i4", "f4", "f8"), strict=False))
 
 
 class Events(NamedTuple):
@@ -38,13 +38,10 @@ class Events(NamedTuple):
     @classmethod
     def of(cls, *columns: ArrayLike) -> Self:
         """From every column, or from none."""
-        return cls(*map(np.asarray, columns or [()] * 6, ("i4", "i4", "i4", "f8", "f8", "i8")))
+        return cls(*map(np.asarray, columns or [()] * 6, ("i4", "i4", "i4", "f8", "f8", "i8"), strict=False))
 
 
-Columns = TypeVar("Columns", Ratings, Events, History)
-
-
-def take(columns: Columns, rows: Array | slice) -> Columns:
+def take[Columns: (Ratings, Events, History)](columns: Columns, rows: Array | slice) -> Columns:
     return type(columns)(*(column[rows] for column in columns))
 
 

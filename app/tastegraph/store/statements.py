@@ -1,17 +1,15 @@
 """Small tools for statements that run on both databases."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Column, Connection, Insert, Row, Select, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 MAX_PARAMETERS = 10_000  # SQLite takes 32,766 in one statement, and PostgreSQL 65,535
 
-T = TypeVar("T")
 
-
-def in_batches(values: Iterable[T], size: int = MAX_PARAMETERS) -> Iterator[list[T]]:
+def in_batches[T](values: Iterable[T], size: int = MAX_PARAMETERS) -> Iterator[list[T]]:
     listed = list(values)
     return (listed[start : start + size] for start in range(0, len(listed), size))
 

@@ -28,7 +28,7 @@ def parse_time(value: object) -> datetime:
             instant = value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
             if EARLIEST <= instant < LATEST:
                 return instant
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise ValueError(TIME_RULE)
 

@@ -1,11 +1,10 @@
 """Predicted ratings."""
 
 from collections import Counter
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 from fastapi import APIRouter, Query
 from pydantic import Field, with_config
-from typing_extensions import TypedDict
 
 from tastegraph.api.access import Reader
 from tastegraph.api.endpoint import Parameters

@@ -134,7 +134,7 @@ def read_query(url: str, query: str, kind: FileKind) -> Table:
         if address.drivername == "sqlite":  # read-only, or a mistyped path would make an empty database
             address = address.set(database=f"file:{address.database}", query={"mode": "ro", "uri": "true"})
         engine = create_engine(address)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise InvalidInputError("--from-database takes a URL such as postgresql://user:password@host/name.") from None
     except ImportError as error:
         raise InvalidInputError(f"That database needs its Python driver, {error.name}. Install it.") from None

@@ -44,7 +44,7 @@ def next_picks(holdout: Holdout, features: Features, rng: np.random.Generator) -
         kept, held = holdout.kept.histories.row(user), holdout.latest.row(user)
         order = _oldest_first(held, rng)
         for known in range(len(order))[::-1][: MOST_NEXT_QUESTIONS // len(users)]:
-            history = History(*map(np.append, kept, held.take(order[:known])))
+            history = History(*map(np.append, kept, held.take(order[:known]), strict=False))
             yield Question(_profile(user, history.take(history.item.argsort()), features), held.take(order[[known]]))
 
 

@@ -1,6 +1,6 @@
 """How much each cell of a history counts. Training and serving weigh histories with the same kernel."""
 
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from tastegraph.model.data import Histories, History
 
 AVERSION = -1.0  # the liking of a lowest rating or a dislike
 MOST_LIKING = 3.0
-Amount = TypeVar("Amount", np.float32, Array)
 
 
 class LikingScale(NamedTuple):
@@ -57,7 +56,7 @@ def liking_of(rating: float, strength: float, scale: LikingScale) -> float:
 
 
 @helper
-def interest(liking: Amount, presence: Amount) -> Amount:
+def interest[Amount: (np.float32, Array)](liking: Amount, presence: Amount) -> Amount:
     """How much a cell, or each of many, says of what its user takes next."""
     mean: Amount = (presence + np.maximum(liking, np.float32(0))) / np.float32(2)
     return mean

@@ -28,7 +28,7 @@ class Sample(NamedTuple):
     wanted: Array  # by question and candidate; a question weighs 1 on average
     knots: Array  # by question and knot
 
-    def leaders(self, weights: Array, count: int) -> "Sample":
+    def leaders(self, weights: Array, count: int) -> Sample:
         """Each question with only the candidates that these weights put first."""
         each = np.einsum("qk,kst->qts", self.knots, weights).astype(np.float32)
         roots = np.copysign(np.sqrt(abs(self.values)), self.values)
