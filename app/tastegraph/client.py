@@ -10,8 +10,8 @@ from tastegraph.errors import TastegraphError
 from tastegraph.transport import Transport, batches, path_of
 
 if TYPE_CHECKING:
-    from tastegraph.api.answers import JobReport, Models, StoredEvent, StoredItem, StoredRating, StoredUser
     from tastegraph.serving.answers import ItemList, OnePrediction, Prediction, SimilarUsers, UserItems
+    from tastegraph.web.api.answers import JobReport, Models, StoredEvent, StoredItem, StoredRating, StoredUser
 
 Id = str | int
 Row = Mapping[str, Any]  # with the fields of the HTTP body

@@ -68,6 +68,7 @@ class Settings(BaseSettings):
     unseen_events: Words = Field(("view", "click", "cart"), description="Event types that leave an item recommendable.")
     new_item_share: float = Field(0.005, ge=0, le=1, description="The share of list places that new items get.")
 
+    threads: int | None = Field(None, ge=1, le=1024, description="How many threads a training uses.")
     auto_retrain: bool = Field(True, description="Whether a worker retrains by itself as the data changes.")
     retrain_hours: float = Field(24.0, gt=0, description="The age at which a model is retrained if anything changed.")
     retrain_growth: float = Field(0.1, gt=0, description="The growth in feedback that brings a retraining.")

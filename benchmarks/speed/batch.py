@@ -12,12 +12,12 @@ from processes import PEERS, TASTEGRAPH, alternate, run, tastegraph, timed
 from sqlalchemy import make_url
 from tables import duration, size, target
 
-from tastegraph.graph.arrays import Rows
 from tastegraph.graph.feedback import Feedback
-from tastegraph.graph.hubs import EVERY
 from tastegraph.graph.measures import comparison
 from tastegraph.graph.similarity import most_similar
 from tastegraph.settings import Settings
+from tastegraph.sparse.hubs import EVERY
+from tastegraph.sparse.rows import Rows
 from tastegraph.store.contents import read_contents
 from tastegraph.store.opening import open_database
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from tastegraph import Client, transport
-from tastegraph.api.gateway import MAX_MARKS
 from tastegraph.errors import InvalidInputError, NotFoundError, TastegraphError, UnavailableError
+from tastegraph.web.api.gateway import MAX_MARKS
 from tests.support.server import ADMIN_KEY, item_ids, serving
 
 

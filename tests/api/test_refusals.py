@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from tastegraph.api.gateway import MAX_BODY_BYTES
 from tastegraph.settings import Settings
 from tastegraph.store.opening import open_database
 from tastegraph.store.transaction import writing
+from tastegraph.web.api.gateway import MAX_BODY_BYTES
 from tests.support.server import ADMIN_KEY
 
 LIST = "/v1/users/horror-fan-1/recommendations"

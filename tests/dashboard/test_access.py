@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from tastegraph.dashboard.guard import COOKIE
+from tastegraph.web.dashboard.guard import COOKIE
 from tests.support.server import ADMIN_KEY, serving
 
 PAGES = ["", "/", "/users", "/items", "/playground", "/models"]

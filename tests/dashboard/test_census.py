@@ -1,7 +1,7 @@
 import asyncio
 from types import SimpleNamespace
 
-from tastegraph.dashboard import census
+from tastegraph.web.dashboard import census
 
 
 def test_pages_share_one_slow_census_do_not_wait_for_it_and_then_let_the_store_rest(monkeypatch):

@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from tastegraph.dashboard.charts import MOST_PERIODS, RATING_RANGES, distribution, timeline
+from tastegraph.web.dashboard.charts import MOST_PERIODS, RATING_RANGES, distribution, timeline
 
 START = date(2001, 12, 30)
 

@@ -1,8 +1,8 @@
 import asyncio
 from types import SimpleNamespace
 
-from tastegraph.dashboard import choices
 from tastegraph.serving.loading import open_live
+from tastegraph.web.dashboard import choices
 from tests.support.shop import catch_up
 from tests.support.writing import ask, put_item, put_user, tag
 

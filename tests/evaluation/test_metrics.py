@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tastegraph.evaluation.metrics import Items, Ratio, Score, audiences, list_metrics, rating_metrics, surprise
-from tastegraph.graph.arrays import Rows
+from tastegraph.sparse.rows import Rows
 from tests.support.dense import Table
 
 _ = np.nan

@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from tastegraph.api.gateway import MAX_BODY_BYTES, MAX_MARKS
+from tastegraph.web.api.gateway import MAX_BODY_BYTES, MAX_MARKS
 from tests.support.commands import COMMAND, environment
 from tests.support.server import ADMIN_KEY, serving
 

@@ -2,8 +2,8 @@ import os
 
 import numpy as np
 
-from tastegraph.graph.arrays import Rows
 from tastegraph.graph.factors import WIDTH, Observed, draw_rows, factorise
+from tastegraph.sparse.rows import Rows
 
 
 def cells(ratings, known):

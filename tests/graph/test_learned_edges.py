@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tastegraph.graph.arrays import Rows
-from tastegraph.graph.regression import ease, gram, leading_directions, sparse_ridge, strongest_edges
 from tastegraph.graph.sequences import Sequences, half_steps, pair_sums, top_pair_sums
 from tastegraph.graph.tastes import item_vectors, solve_taste
+from tastegraph.sparse.regression import ease, gram, leading_directions, sparse_ridge, strongest_edges
+from tastegraph.sparse.rows import Rows
 
 SEEDS = range(3)
 

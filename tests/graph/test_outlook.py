@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from tastegraph.graph.arrays import Rows
 from tastegraph.graph.outlook import draw_cuts, learn_outlook, loss_slopes
 from tastegraph.graph.sequences import Sequences
 from tastegraph.progress import silent
+from tastegraph.sparse.rows import Rows
 
 MEMORIES = np.array([2, 10], np.float32)
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from tastegraph.graph.arrays import Rows
 from tastegraph.graph.feedback import Means, baseline_means, user_means
-from tastegraph.graph.hubs import EVERY
 from tastegraph.graph.prediction import Rule, new_predictor, predict
+from tastegraph.sparse.hubs import EVERY
+from tastegraph.sparse.rows import Rows
 
 PAPER = Rule(theta=0.9, filled_weight=0.1, squared=False, damping=0.0, top_k=EVERY)
 # User 0 (mean 3) has only a filled cell for item 0. Users 1 (mean 4) and 2 (mean 2) rated it.

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tastegraph.graph.arrays import Rows
 from tastegraph.graph.attributes import Attributes, with_forest_weights
-from tastegraph.graph.hubs import EVERY, reversed_edges
 from tastegraph.graph.measures import comparison
 from tastegraph.graph.similarity import attribute_mix, most_similar
 from tastegraph.model.parameters import Parameters
 from tastegraph.model.relations import centred_feedback
+from tastegraph.sparse.hubs import EVERY, reversed_edges
+from tastegraph.sparse.rows import Rows
 from tests.support import dense
 from tests.support.dense import Table, to_dense
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from tastegraph.graph.arrays import Rows
-from tastegraph.graph.blocks import run_on_threads
 from tastegraph.graph.network import Network
 from tastegraph.graph.propagation import Walk, propagate
 from tastegraph.graph.spgraph import anti_centrality_order, spgraph
+from tastegraph.sparse.blocks import run_on_threads
+from tastegraph.sparse.rows import Rows
 from tests.support import dense
 
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.graph.blocks import run_on_threads
 from tastegraph.graph.prediction import predict_pairs
 from tastegraph.model.data import TAG, Histories
 from tastegraph.model.features import build_features
 from tastegraph.model.neighbourhood import build_neighbourhood
 from tastegraph.model.packing import split_arrays
 from tastegraph.model.parameters import PRESETS, Parameters, parameters_for
+from tastegraph.sparse.blocks import run_on_threads
 from tests.support import dense
 from tests.support.dense import Table, to_dense
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tastegraph.errors import ConflictError
-from tastegraph.graph.arrays import Rows
 from tastegraph.graph.factors import OWN_NOISE_DAMPING
 from tastegraph.graph.prediction import predict_runs
 from tastegraph.model.answers import Source
@@ -16,6 +15,7 @@ from tastegraph.model.ratings.tastes import LiveItems, trait_matrix, unit_rows
 from tastegraph.model.ratings.warming import warm_rating_kernels
 from tastegraph.model.scorer import Scorer
 from tastegraph.model.training import train
+from tastegraph.sparse.rows import Rows
 
 USERS, ITEMS, DAY = 200, 120, 86_400.0
 YOUNG, OLD, HORROR, ROMANCE = ("age", "young"), ("age", "old"), ("genre", "horror"), ("genre", "romance")

@@ -33,13 +33,13 @@ def demo(
     ] = None,
 ) -> None:
     """Generate a sample bookshop in a temporary store, train on it, and serve it."""
-    from tastegraph.api.server import serve
     from tastegraph.files.sample import generate_sample, store_sample
     from tastegraph.jobs.running import train_now
     from tastegraph.settings import load_settings
     from tastegraph.store.keys import create_key
     from tastegraph.store.opening import open_database
     from tastegraph.store.sessions import start_session
+    from tastegraph.web.api.server import serve
 
     with TemporaryDirectory(prefix="tastegraph-demo-") as folder:
         settings = load_settings(database_url=f"sqlite:///{folder}/demo.db", cache_dir=Path(folder), rating_scale=None)

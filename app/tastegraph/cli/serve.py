@@ -12,7 +12,7 @@ def serve(
     no_worker: Annotated[bool, Option("--no-worker", help="Leave training jobs to `tastegraph worker`.")] = False,
 ) -> None:
     """Serve the API and the dashboard, and run training jobs in a child process."""
-    from tastegraph.api import server
     from tastegraph.settings import load_settings
+    from tastegraph.web.api import server
 
     server.serve(load_settings(), host, port, workers=workers, trains=not no_worker)

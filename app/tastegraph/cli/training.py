@@ -23,9 +23,9 @@ def train(
     ] = None,
 ) -> None:
     """Train a model version on the store's data, and make it the active one."""
-    from tastegraph.graph.blocks import run_on_threads
-    from tastegraph.graph.spark import spark_blocks
     from tastegraph.jobs.running import train_now
+    from tastegraph.sparse.blocks import run_on_threads
+    from tastegraph.sparse.spark import spark_blocks
     from tastegraph.store.opening import open_database
 
     started = time.monotonic()

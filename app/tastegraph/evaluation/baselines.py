@@ -8,10 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows
-from tastegraph.graph.blocks import run_on_threads
 from tastegraph.graph.feedback import Feedback
-from tastegraph.graph.hubs import EVERY
 from tastegraph.graph.measures import Comparison, comparison
 from tastegraph.graph.prediction import Rule, new_predictor, predict
 from tastegraph.graph.propagation import positive_k
@@ -20,6 +17,9 @@ from tastegraph.model.data import Dataset
 from tastegraph.model.features import Side, build_features
 from tastegraph.model.parameters import Parameters
 from tastegraph.model.relations import attributes_of, centred_feedback
+from tastegraph.sparse.blocks import run_on_threads
+from tastegraph.sparse.hubs import EVERY
+from tastegraph.sparse.rows import Array, Rows
 
 MOST_CELLS = 16_000_000  # of item similarities in memory at once
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import select
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.data import TAG, Dataset, Traits
 from tastegraph.progress import Progress, silent
 from tastegraph.settings import Settings
+from tastegraph.sparse.rows import Array
 from tastegraph.store import tables
 from tastegraph.store.contents import read_contents
 from tastegraph.store.database import Database

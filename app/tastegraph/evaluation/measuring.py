@@ -12,9 +12,9 @@ from tastegraph.evaluation.methods import Candidate, Fitted, Ranking, check_rati
 from tastegraph.evaluation.metrics import Items, Ratio, Score, audiences, list_metrics, rating_metrics, surprise
 from tastegraph.evaluation.options import Listing, Splitting
 from tastegraph.evaluation.splits import Fold, count_folds, make_folds
-from tastegraph.graph.arrays import Array, Rows
 from tastegraph.model.lists.history import LikingScale
 from tastegraph.progress import Progress, silent
+from tastegraph.sparse.rows import Array, Rows
 
 
 class Outcome(NamedTuple):

@@ -10,12 +10,12 @@ import numpy as np
 from tastegraph.errors import InvalidInputError
 from tastegraph.evaluation.baselines import NearestNeighbours
 from tastegraph.evaluation.corpus import has_ratings
-from tastegraph.graph.arrays import Array, Rows
 from tastegraph.graph.feedback import baseline_means
 from tastegraph.model.data import Dataset
 from tastegraph.model.parameters import PRESETS, Method, Parameters, parameters_for
 from tastegraph.model.scorer import Scorer
 from tastegraph.model.training import train
+from tastegraph.sparse.rows import Array, Rows
 
 Ranking = Literal["served", "predicted rating", "neighbours' support", "popularity"]
 PairScores = Callable[[Array, Array], Array]

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from tastegraph.graph.arrays import Array, Rows, row_of_each_cell, row_totals
-from tastegraph.graph.blocks import block_ranges
 from tastegraph.model.data import Dataset
+from tastegraph.sparse.blocks import block_ranges
+from tastegraph.sparse.rows import Array, Rows, row_of_each_cell, row_totals
 
 RESAMPLES = 200
 MOST_AUDIENCE = 10_000  # users by whom items are compared; more would only make diversity slow

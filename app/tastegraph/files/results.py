@@ -11,13 +11,13 @@ from tastegraph.errors import ConflictError
 from tastegraph.files.options import Format
 from tastegraph.files.table import Record
 from tastegraph.files.writers import JSON_FORMATS, Sheet
-from tastegraph.graph.arrays import Array, Rows
 from tastegraph.model.neighbourhood import Neighbourhood
 from tastegraph.progress import Progress
 from tastegraph.serving.catalogue import Names
 from tastegraph.serving.live import Live
 from tastegraph.serving.options import PersonalOptions
 from tastegraph.serving.personal import for_user
+from tastegraph.sparse.rows import Array, Rows
 
 BATCH_ROWS = 10_000
 BATCH_KEYS = 500

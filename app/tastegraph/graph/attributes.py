@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, kernel
 from tastegraph.graph.measures import Comparison, compare_row, workspace
+from tastegraph.sparse.kernels import kernel
+from tastegraph.sparse.rows import Array, Rows
 
 FOREST_ROWS = 500
 PARTNERS_A_ROW = 60

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, helper, inner_helper, kernel
+from tastegraph.sparse.kernels import helper, inner_helper, kernel
+from tastegraph.sparse.rows import Array
 
 NONE = -1
 CELLS_A_BASKET = 16  # in the hash table; so sparse that a search nearly always ends at its first cell

@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, inner_helper, kernel
-from tastegraph.graph.blocks import run_on_threads
 from tastegraph.progress import Progress, silent
+from tastegraph.sparse.blocks import run_on_threads
+from tastegraph.sparse.kernels import inner_helper, kernel
+from tastegraph.sparse.rows import Array, Rows
 
 WIDTH = 32
 BURN_IN = 0.2  # the share of the sweeps that is not averaged

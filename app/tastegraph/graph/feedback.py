@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, for_each_cell, row_totals
-from tastegraph.graph.hubs import EVERY, members
+from tastegraph.sparse.hubs import EVERY, members
+from tastegraph.sparse.rows import Array, Rows, for_each_cell, row_totals
 
 # A bias counts as this many ratings of no effect, so that a few ratings move it little.
 USER_DAMPING = 5.0

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, helper, kernel
-from tastegraph.graph.blocks import RunBlocks, stack
 from tastegraph.graph.feedback import Means
-from tastegraph.graph.hubs import members
 from tastegraph.graph.prediction import Predictor, Rule, new_predictor, predict
-from tastegraph.graph.products import accumulator, add_rows, append_row, drain, finished, keep_best, new_block
+from tastegraph.sparse.blocks import RunBlocks, stack
+from tastegraph.sparse.hubs import members
+from tastegraph.sparse.kernels import helper, kernel
+from tastegraph.sparse.products import accumulator, add_rows, append_row, drain, finished, keep_best, new_block
+from tastegraph.sparse.rows import Array, Rows
 
 # weights @ matrix[rows], as `add_rows` takes it
 Term = tuple[Rows, Array, Array]

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, for_each_cell, helper, kernel, row_totals
 from tastegraph.graph.feedback import Feedback, column_means, row_means
-from tastegraph.graph.hubs import members
-from tastegraph.graph.products import accumulator, add_rows, drain
+from tastegraph.sparse.hubs import members
+from tastegraph.sparse.kernels import helper, kernel
+from tastegraph.sparse.products import accumulator, add_rows, drain
+from tastegraph.sparse.rows import Array, Rows, for_each_cell, row_totals
 
 PEARSON, COSINE, RI, PIP, NHSM = range(5)
 FORMULAS = {"pearson": PEARSON, "adjusted-cosine": PEARSON, "cosine": COSINE, "ri": RI, "pip": PIP, "nhsm": NHSM}

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from tastegraph.graph.arrays import Array, Rows, for_each_cell, row_totals
-from tastegraph.graph.blocks import RunBlocks
 from tastegraph.graph.feedback import Feedback, Means
-from tastegraph.graph.hubs import reversed_edges
 from tastegraph.graph.measures import comparison
 from tastegraph.graph.similarity import most_similar
+from tastegraph.sparse.blocks import RunBlocks
+from tastegraph.sparse.hubs import reversed_edges
+from tastegraph.sparse.rows import Array, Rows, for_each_cell, row_totals
 
 SIMILAR_TAGS = 50
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, inner_helper, kernel
 from tastegraph.graph.sequences import Sequences
 from tastegraph.progress import Progress
+from tastegraph.sparse.kernels import inner_helper, kernel
+from tastegraph.sparse.rows import Array, Rows
 
 RANK = 32
 # The steps for so many cells of feedback, in between by interpolation.

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, helper, inner_helper, kernel
 from tastegraph.graph.feedback import Means
+from tastegraph.sparse.kernels import helper, inner_helper, kernel
+from tastegraph.sparse.rows import Array, Rows
 
 SEARCH_COST = 8  # a binary search takes as long as scanning about this many cells
 AT_ONCE = 50  # neighbours

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from tastegraph.graph.arrays import Array
+from tastegraph.sparse.rows import Array
 
 LINE = 16  # four-byte cells in a line of the cache
 

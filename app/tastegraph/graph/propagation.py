@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, for_each_cell, helper, kernel
-from tastegraph.graph.blocks import RunBlocks, stack
 from tastegraph.graph.network import Network
-from tastegraph.graph.products import accumulator, add_rows, append_row, drain, finished, new_block, top_product
+from tastegraph.sparse.blocks import RunBlocks, stack
+from tastegraph.sparse.kernels import helper, kernel
+from tastegraph.sparse.products import accumulator, add_rows, append_row, drain, finished, new_block, top_product
+from tastegraph.sparse.rows import Array, Rows, for_each_cell
 
 
 class Walk(NamedTuple):

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, helper, kernel, row_of_each_cell
-from tastegraph.graph.blocks import run_on_threads, stack
-from tastegraph.graph.products import SMALLEST_VALUE, accumulator, append_row, finished, keep_best, new_block
+from tastegraph.sparse.blocks import run_on_threads, stack
+from tastegraph.sparse.kernels import helper, kernel
+from tastegraph.sparse.products import SMALLEST_VALUE, accumulator, append_row, finished, keep_best, new_block
+from tastegraph.sparse.rows import Array, Rows, row_of_each_cell
 
 MOST_TIED = 16  # cells that may share a place; a longer run of one moment is split
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Rows, helper, kernel
 from tastegraph.graph.attributes import Attributes, agreement
-from tastegraph.graph.blocks import RunBlocks, run_on_threads, stack
-from tastegraph.graph.hubs import reversed_edges
 from tastegraph.graph.measures import Comparison, Workspace, compare_row, workspace
-from tastegraph.graph.products import add_rows, append_row, drain, finished, keep_best, new_block
+from tastegraph.sparse.blocks import RunBlocks, run_on_threads, stack
+from tastegraph.sparse.hubs import reversed_edges
+from tastegraph.sparse.kernels import helper, kernel
+from tastegraph.sparse.products import add_rows, append_row, drain, finished, keep_best, new_block
+from tastegraph.sparse.rows import Rows
 
 
 class AttributeMix(NamedTuple):

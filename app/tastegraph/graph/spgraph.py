@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, helper, kernel, row_totals
+from tastegraph.sparse.kernels import helper, kernel
+from tastegraph.sparse.rows import Array, Rows, row_totals
 
 
 def spgraph(neighbours: Rows) -> Rows:

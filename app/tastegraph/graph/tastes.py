@@ -6,8 +6,9 @@ The vectors v are kept whitened, so that the last two terms are just |x|^2 and a
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, helper, inner_helper, kernel
-from tastegraph.graph.blocks import run_on_threads
+from tastegraph.sparse.blocks import run_on_threads
+from tastegraph.sparse.kernels import helper, inner_helper, kernel
+from tastegraph.sparse.rows import Array, Rows
 
 UNSEEN = 0.25
 RIDGE = 0.35  # times the fourth root of the number of cells

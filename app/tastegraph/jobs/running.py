@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tastegraph.errors import ConflictError, TastegraphError, UnavailableError
-from tastegraph.graph.blocks import RunBlocks, run_on_threads
 from tastegraph.jobs import queue
 from tastegraph.jobs.lock import training_lock
 from tastegraph.jobs.queue import Job
@@ -21,6 +20,7 @@ from tastegraph.model.training import train
 from tastegraph.model.validation import objection_to
 from tastegraph.progress import Progress, part_of, silent
 from tastegraph.serving.snapshot import cache_snapshot
+from tastegraph.sparse.blocks import RunBlocks, run_on_threads
 from tastegraph.store.contents import read_contents
 from tastegraph.store.database import Database
 from tastegraph.store.times import now

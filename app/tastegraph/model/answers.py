@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.data import History
+from tastegraph.sparse.rows import Array
 
 Horizon = Literal["soon", "next"]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastegraph.graph.arrays import Array, row_of_each_cell, row_pointers, row_slice
+from tastegraph.sparse.rows import Array, row_of_each_cell, row_pointers, row_slice
 
 # An attribute's name with one of its values: text for a category, a float for a number. A tag's name is TAG.
 Trait = tuple[str, str | float]

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import scipy.sparse as sp
 
-from tastegraph.graph.arrays import Array, Rows
 from tastegraph.model.data import TAG, Dataset, Trait, Traits
+from tastegraph.sparse.rows import Array, Rows
 
 Side = Literal["user", "item"]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.data import Dataset, Histories
+from tastegraph.sparse.rows import Array
 
 HELD_SHARE = 0.2
 HIDDEN_USER_SHARE = 0.1

@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, with_config
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.features import Vocabulary
 from tastegraph.model.lists.signals import Blend, ListParts
 from tastegraph.model.neighbourhood import Neighbourhood
 from tastegraph.model.packing import join_arrays, split_arrays
 from tastegraph.model.parameters import Method
 from tastegraph.model.ratings.predictor import RatingModel
+from tastegraph.sparse.rows import Array
 
 
 @with_config(arbitrary_types_allowed=True)

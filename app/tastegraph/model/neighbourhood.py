@@ -4,14 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows
-from tastegraph.graph.blocks import RunBlocks, run_on_threads
 from tastegraph.graph.feedback import Means
 from tastegraph.graph.fill import candidates, fill
-from tastegraph.graph.hubs import EVERY
 from tastegraph.graph.network import Network, like_edges
 from tastegraph.graph.prediction import Predictor, Rule, new_predictor
-from tastegraph.graph.products import product_block
 from tastegraph.graph.propagation import Walk, positive_k, propagate
 from tastegraph.graph.spgraph import anti_centrality_order, spgraph
 from tastegraph.model.data import Dataset, Histories
@@ -19,6 +15,10 @@ from tastegraph.model.features import Features, Side
 from tastegraph.model.parameters import Parameters
 from tastegraph.model.relations import Relations, centred_feedback, item_relations, network_of, user_relations
 from tastegraph.progress import Progress, silent
+from tastegraph.sparse.blocks import RunBlocks, run_on_threads
+from tastegraph.sparse.hubs import EVERY
+from tastegraph.sparse.products import product_block
+from tastegraph.sparse.rows import Array, Rows
 
 FEATURE_REACH = 200
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
+from tastegraph.sparse.rows import Array
 
 ARRAY = "$array"
 

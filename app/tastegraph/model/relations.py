@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows
 from tastegraph.graph.attributes import Attributes, with_forest_weights
-from tastegraph.graph.blocks import RunBlocks
 from tastegraph.graph.feedback import Feedback, Means, baseline_means, user_means
 from tastegraph.graph.measures import comparison
 from tastegraph.graph.network import Edges, Network, build_network, feature_edges, feature_weights, tag_edges
@@ -15,6 +13,8 @@ from tastegraph.graph.similarity import attribute_mix, most_similar
 from tastegraph.model.data import TAG, Dataset
 from tastegraph.model.features import Features, Side, Vocabulary
 from tastegraph.model.parameters import Parameters
+from tastegraph.sparse.blocks import RunBlocks
+from tastegraph.sparse.rows import Array, Rows
 
 # An attribute that the forest finds useless is still all that is known of some newcomers.
 LEAST_ATTRIBUTE_WEIGHT = 0.2

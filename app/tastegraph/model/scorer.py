@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from tastegraph.errors import ConflictError
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Accounts, Horizon, Predictions, Profile, Ranked, Source
 from tastegraph.model.data import NOBODY, Dataset, History, Trait, Traits
 from tastegraph.model.features import Features
@@ -18,6 +17,7 @@ from tastegraph.model.lists.warming import warm_list_kernels
 from tastegraph.model.model import Model
 from tastegraph.model.ratings.predictor import RatingPredictor
 from tastegraph.model.ratings.warming import warm_rating_kernels
+from tastegraph.sparse.rows import Array
 
 PURPOSES = {"soon": SOON, "next": VERY_NEXT}
 Description = tuple[Mapping[Trait, float], str | None]  # an item's traits and title

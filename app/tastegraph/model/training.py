@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.graph.blocks import RunBlocks, run_on_threads
 from tastegraph.model.background import in_background
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features, build_features
@@ -28,6 +27,7 @@ from tastegraph.model.ratings.predictor import RatingModel
 from tastegraph.model.report import report_of
 from tastegraph.model.validation import Comparison, compare_lists, objection_to
 from tastegraph.progress import Progress, part_of, silent
+from tastegraph.sparse.blocks import RunBlocks, run_on_threads
 
 FEWEST_FOR_TRIAL = 200  # cells; with fewer, the fixed weights serve
 

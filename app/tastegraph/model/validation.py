@@ -5,12 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.lists.candidates import Limits
 from tastegraph.model.lists.examples import Question
 from tastegraph.model.lists.history import likings
 from tastegraph.model.lists.ranker import NO_BONUS, NO_KEYS, Ranker
 from tastegraph.model.lists.signals import SOON
+from tastegraph.sparse.rows import Array
 
 LIST_LENGTH = 10
 MOST_LISTS = 2_000

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, grown, spans
 from tastegraph.graph.companions import Lines, Packing, count_holders
 from tastegraph.model.data import History
 from tastegraph.serving.tallies import DAY
+from tastegraph.sparse.rows import Array, grown, spans
 from tastegraph.store.histories import NO_BASKET, Events, run_starts
 
 RATING = 0  # stands beside the event types' keys, which start at 1

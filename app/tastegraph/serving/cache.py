@@ -19,8 +19,8 @@ import numpy as np
 import orjson
 from filelock import FileLock, Timeout
 
-from tastegraph.graph.arrays import Array
 from tastegraph.progress import Progress, silent
+from tastegraph.sparse.rows import Array
 from tastegraph.store.chunks import Packed
 from tastegraph.store.database import Database
 

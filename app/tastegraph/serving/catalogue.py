@@ -6,10 +6,10 @@ from difflib import get_close_matches
 import numpy as np
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.graph.arrays import Array, grown
 from tastegraph.model.data import NOBODY
 from tastegraph.serving.facets import EMPTY, TAG_NAME, Column, columns_of, passing, replaced
 from tastegraph.serving.rules import Filter, parse_boost, parse_filter
+from tastegraph.sparse.rows import Array, grown
 from tastegraph.store.entities import Entity
 
 REMEMBERED_CELLS = 2**24  # of masks and boosts, each with a cell for every item

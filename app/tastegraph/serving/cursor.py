@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.graph.arrays import Array
+from tastegraph.sparse.rows import Array
 
 MOST_SERVED = 10_000  # the cursor is then 53 kB, which still fits in a URL
 KEY = np.dtype("<i4")

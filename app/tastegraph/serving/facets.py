@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.serving.rules import Filter
+from tastegraph.sparse.rows import Array
 from tastegraph.store.attributes import as_number, as_text, values_of
 from tastegraph.store.entities import Entity
 from tastegraph.store.histories import text_codes

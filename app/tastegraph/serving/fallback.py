@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Accounts, Horizon, Predictions, Profile, Ranked, Source
 from tastegraph.model.data import NOBODY, Histories, History, Trait
 from tastegraph.serving.tallies import Tallies
 from tastegraph.settings import Scale
+from tastegraph.sparse.rows import Array
 
 DAMPING = 5.0  # ratings' worth of the overall mean
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Ranked
 from tastegraph.serving.answers import EVIDENCE, Entry, ItemList
 from tastegraph.serving.catalogue import Catalogue
@@ -15,6 +14,7 @@ from tastegraph.serving.facets import Column
 from tastegraph.serving.live import Live
 from tastegraph.serving.options import ListOptions
 from tastegraph.serving.rules import parse_cap
+from tastegraph.sparse.rows import Array
 
 # The best n of the eligible items, less the excluded keys.
 Top = Callable[[int, Array, Array | None], Ranked]

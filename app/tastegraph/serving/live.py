@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.graph.companions import Lines
 from tastegraph.model.answers import Profile
 from tastegraph.model.data import History, Trait
@@ -22,6 +21,7 @@ from tastegraph.serving.fallback import Fallback
 from tastegraph.serving.snapshot import Snapshot
 from tastegraph.serving.tallies import Tallies
 from tastegraph.settings import Settings
+from tastegraph.sparse.rows import Array
 from tastegraph.store.attributes import Kinds, Owner
 from tastegraph.store.changes import Changes, Touched
 from tastegraph.store.entities import Entity, traits_of

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Profile, Ranked
 from tastegraph.model.data import NOBODY
 from tastegraph.serving.answers import EVIDENCE, Entry, ItemList, ItemLists, SimilarUsers, UserItems
@@ -19,6 +18,7 @@ from tastegraph.serving.predictions import predicted_ratings
 from tastegraph.serving.reasons import reasons_for
 from tastegraph.serving.rules import parse_filter
 from tastegraph.serving.visitor import Visitor, visitor_profile
+from tastegraph.sparse.rows import Array
 
 MOST_ENTRIES = 200_000  # in one batch of lists
 MOST_EXPLAINED = 1_000  # entries with reasons in one answer

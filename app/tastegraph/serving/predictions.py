@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tastegraph.errors import ConflictError
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Predictions, Profile
 from tastegraph.serving.answers import EVIDENCE, OnePrediction, Prediction, PredictionList
 from tastegraph.serving.live import Live
+from tastegraph.sparse.rows import Array
 
 DECIMALS = 6  # about what a 32-bit float holds; more would show 4.2 as 4.199999809
 

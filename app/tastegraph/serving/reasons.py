@@ -4,13 +4,13 @@ from operator import itemgetter
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Horizon, Profile
 from tastegraph.model.data import TAG
 from tastegraph.model.features import Feature
 from tastegraph.model.lists.reasons import BY_FEATURE
 from tastegraph.serving.answers import Cause, Signal
 from tastegraph.serving.live import Live
+from tastegraph.sparse.rows import Array
 
 NEGLIGIBLE = 1e-6
 

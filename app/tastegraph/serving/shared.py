@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Source
 from tastegraph.model.data import NOBODY
 from tastegraph.serving.answers import ItemList
@@ -13,6 +12,7 @@ from tastegraph.serving.fallback import best, with_seen
 from tastegraph.serving.listing import Selection, Top, draw, entries, page, select
 from tastegraph.serving.live import Live
 from tastegraph.serving.options import SharedOptions, TogetherOptions
+from tastegraph.sparse.rows import Array
 
 
 def similar(live: Live, item_id: str, options: SharedOptions) -> ItemList:

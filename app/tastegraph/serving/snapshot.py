@@ -11,7 +11,6 @@ from typing import Self
 import numpy as np
 from pydantic import TypeAdapter, ValidationError, with_config
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.data import Dataset
 from tastegraph.model.packing import join_arrays, split_arrays
 from tastegraph.progress import Progress
@@ -19,6 +18,7 @@ from tastegraph.serving.baskets import BasketIndex, lines_of
 from tastegraph.serving.cache import CachedFile
 from tastegraph.serving.facets import Column, columns_of
 from tastegraph.serving.tallies import Tallies
+from tastegraph.sparse.rows import Array
 from tastegraph.store.changes import Changes, read_changes
 from tastegraph.store.chunks import Packed
 from tastegraph.store.contents import Contents, read_contents

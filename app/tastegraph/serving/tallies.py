@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, grown
 from tastegraph.model.data import History
 from tastegraph.settings import Scale
+from tastegraph.sparse.rows import Array, grown
 from tastegraph.store.records import MAX_RATING
 
 DAY = 86_400.0

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import Connection, Select, Table, and_, bindparam, func, select
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.data import History
 from tastegraph.settings import Settings
+from tastegraph.sparse.rows import Array
 from tastegraph.store import tables
 from tastegraph.store.attributes import Kind, Owner
 from tastegraph.store.database import Database

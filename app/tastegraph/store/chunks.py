@@ -11,7 +11,7 @@ import orjson
 from sqlalchemy import Connection, bindparam, select
 
 from tastegraph.errors import ConflictError
-from tastegraph.graph.arrays import Array
+from tastegraph.sparse.rows import Array
 from tastegraph.store.tables import model_chunks
 
 CHUNK_BYTES = 4 * 2**20  # each has its own commit, so other writers wait for one at most

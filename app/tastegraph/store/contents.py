@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, TextClause, cast, func, select, text
 
-from tastegraph.graph.arrays import Array, row_pointers
 from tastegraph.model.data import Dataset, Histories, Traits
 from tastegraph.progress import Progress, part_of, silent
+from tastegraph.sparse.rows import Array, row_pointers
 from tastegraph.store import tables
 from tastegraph.store.attributes import Kind, Kinds, Owner
 from tastegraph.store.database import Database, on_postgres

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.data import History
 from tastegraph.settings import Settings
+from tastegraph.sparse.rows import Array
 from tastegraph.store.tables import NO_TIME
 from tastegraph.store.times import MICROSECONDS
 

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from tastegraph.errors import ConflictError, NotFoundError, UnavailableError
-from tastegraph.graph.arrays import Array
 from tastegraph.model.model import Model, pack, unpack
 from tastegraph.progress import Progress, silent
+from tastegraph.sparse.rows import Array
 from tastegraph.store.chunks import DamagedModelError, Packed, assemble, split
 from tastegraph.store.database import Database
 from tastegraph.store.state import State, read_state

@@ -7,11 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from tastegraph.graph.arrays import Array, Rows, for_each_cell
-from tastegraph.graph.blocks import stack
 from tastegraph.graph.outlook import Outlook
-from tastegraph.graph.products import top_product
-from tastegraph.graph.regression import ease, gram, strongest_edges
 from tastegraph.graph.tastes import item_vectors
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features
@@ -22,6 +18,10 @@ from tastegraph.model.lists.new_items import learn_effects
 from tastegraph.model.lists.order import future_from_past, next_edges, outlook_of
 from tastegraph.model.neighbourhood import Neighbourhood
 from tastegraph.progress import Progress
+from tastegraph.sparse.blocks import stack
+from tastegraph.sparse.products import top_product
+from tastegraph.sparse.regression import ease, gram, strongest_edges
+from tastegraph.sparse.rows import Array, Rows, for_each_cell
 
 HEAD = 4_096  # the dense solves cost its cube
 DEPTH = 1_000  # of a history; a crawler's would otherwise cost its square

@@ -8,12 +8,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, helper, inner_helper
 from tastegraph.graph.prefetch import LINE, prefetch
 from tastegraph.model.data import History
 from tastegraph.model.lists.catalogue import Items
 from tastegraph.model.lists.signals import N_SPREAD, ListParts
 from tastegraph.model.lists.sources import Sources
+from tastegraph.sparse.kernels import helper, inner_helper
+from tastegraph.sparse.rows import Array
 
 NO_SLOT = -1
 MAGNITUDE = 0x7FFFFFFF  # a float32's bits without its sign. They sort as the magnitudes do, and vectorise better

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, grown
 from tastegraph.model.features import Features
 from tastegraph.model.lists.content import EXTRA_COLUMNS, item_content
 from tastegraph.model.lists.new_items import expected
 from tastegraph.model.lists.signals import ListParts
+from tastegraph.sparse.rows import Array, Rows, grown
 
 
 class Items(NamedTuple):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tastegraph.graph.arrays import Array, Rows
-from tastegraph.graph.products import top_product
-from tastegraph.graph.regression import gram, leading_directions, ridge_inverse, strongest_edges
 from tastegraph.model.features import Features
 from tastegraph.model.lists.signals import Affinity
+from tastegraph.sparse.products import top_product
+from tastegraph.sparse.regression import gram, leading_directions, ridge_inverse, strongest_edges
+from tastegraph.sparse.rows import Array, Rows
 
 MOST_USER_FEATURES = 500
 LIKING_RIDGE = 18.0

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Profile
 from tastegraph.model.data import NOBODY, Histories, History
 from tastegraph.model.features import Features
 from tastegraph.model.holdout import Holdout
+from tastegraph.sparse.rows import Array
 
 FIRST_CELLS = (1, 2, 3, 5, 8, 13)  # how much a newcomer may have told us
 MOST_NEXT_QUESTIONS = 6_000

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, helper, inner_helper
 from tastegraph.model.answers import Profile
 from tastegraph.model.lists.measuring import Table, best_first, part_of_score
 from tastegraph.model.lists.signals import AFFINITY, N_SIGNALS, TAGS, TASTE
+from tastegraph.sparse.kernels import helper, inner_helper
+from tastegraph.sparse.rows import Array
 
 FIRST_PLACES = 10  # the part of a list in which new items get their share
 FAVOURITES = 16

@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Profile
 from tastegraph.model.features import Features
 from tastegraph.model.holdout import Holdout
@@ -20,6 +19,7 @@ from tastegraph.model.lists.ranker import NO_BONUS, NO_KEYS, Ranker
 from tastegraph.model.lists.ranking import CANDIDATES, Scored
 from tastegraph.model.lists.softmax import Sample, fit_weights
 from tastegraph.model.lists.widening import widened
+from tastegraph.sparse.rows import Array
 
 LEADERS = 100
 NEW_LEADERS = 30

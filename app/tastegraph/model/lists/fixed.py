@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.lists import signals as s
+from tastegraph.sparse.rows import Array
 
 Weights = Mapping[int, tuple[float, float]]
 

@@ -4,11 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, helper, inner_helper, kernel
-from tastegraph.graph.blocks import run_on_threads
-from tastegraph.graph.products import keep_best
 from tastegraph.graph.sequences import MOST_TIED
 from tastegraph.model.data import Histories, History
+from tastegraph.sparse.blocks import run_on_threads
+from tastegraph.sparse.kernels import helper, inner_helper, kernel
+from tastegraph.sparse.products import keep_best
+from tastegraph.sparse.rows import Array
 
 AVERSION = -1.0  # the liking of a lowest rating or a dislike
 MOST_LIKING = 3.0

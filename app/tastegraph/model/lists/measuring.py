@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, helper, kernel
 from tastegraph.graph.outlook import Outlook, fade
-from tastegraph.graph.products import keep_best
 from tastegraph.graph.tastes import dot, solve_taste
 from tastegraph.model.lists.candidates import NO_SLOT, Slots
 from tastegraph.model.lists.catalogue import Items
@@ -21,6 +19,9 @@ from tastegraph.model.lists.signals import (
     TASTE,
     ListParts,
 )
+from tastegraph.sparse.kernels import helper, kernel
+from tastegraph.sparse.products import keep_best
+from tastegraph.sparse.rows import Array
 
 DEPTH = 160  # of the liked items
 LOG_ODDS = 4.0  # what the outlook gives an item that suits very well

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tastegraph.graph.arrays import Array, Rows, for_each_cell
-from tastegraph.graph.regression import sparse_ridge
 from tastegraph.model.lists.content import largest
 from tastegraph.model.lists.signals import Effects
+from tastegraph.sparse.regression import sparse_ridge
+from tastegraph.sparse.rows import Array, Rows, for_each_cell
 
 RIDGE = 6.0
 PAIRED = 40

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, for_each_cell, row_totals
 from tastegraph.graph.outlook import Outlook, learn_outlook
-from tastegraph.graph.regression import dense_product, leading_directions, ridge_inverse, strongest_edges
 from tastegraph.graph.sequences import Sequences, half_steps, pair_sums, top_pair_sums
 from tastegraph.model.lists.history import Weighed, evening_out, interest
 from tastegraph.model.lists.sources import MEMORY
 from tastegraph.progress import Progress
+from tastegraph.sparse.regression import dense_product, leading_directions, ridge_inverse, strongest_edges
+from tastegraph.sparse.rows import Array, Rows, for_each_cell, row_totals
 
 EDGES = 200
 DIRECTIONS = 48

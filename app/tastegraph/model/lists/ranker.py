@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.answers import Profile, Ranked
 from tastegraph.model.features import Features
 from tastegraph.model.lists.candidates import Limits, Slots
@@ -10,6 +9,7 @@ from tastegraph.model.lists.catalogue import ItemTables
 from tastegraph.model.lists.exposure import Exposure
 from tastegraph.model.lists.ranking import CANDIDATES, Scored, score_items
 from tastegraph.model.lists.signals import Blend, ListParts
+from tastegraph.sparse.rows import Array
 
 NO_KEYS = np.zeros(0, np.int32)
 NO_BONUS = np.zeros(0, np.float32)

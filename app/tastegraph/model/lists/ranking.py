@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, helper, kernel
 from tastegraph.model.answers import Profile, Source
 from tastegraph.model.data import History
 from tastegraph.model.lists.candidates import Limits, Slots, allows, draw, favourites, spread, weigh_evidence
@@ -23,6 +22,8 @@ from tastegraph.model.lists.history import weigh
 from tastegraph.model.lists.measuring import Table, Tastes, best_first, blended, measure, tastes_of, weights_for
 from tastegraph.model.lists.signals import AFFINITY, FILLED, PEERS, TAGS, TASTE, VERY_NEXT, Blend, ListParts
 from tastegraph.model.lists.sources import DEPTH, Sources, choose_sources
+from tastegraph.sparse.kernels import helper, kernel
+from tastegraph.sparse.rows import Array
 
 CANDIDATES = 200  # or twice the list's length, if that is more
 HISTORY, ATTRIBUTES, POPULARITY = (int(source) for source in Source)

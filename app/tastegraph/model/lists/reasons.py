@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, helper, inner_helper, kernel
 from tastegraph.graph.tastes import dot
 from tastegraph.model.answers import Accounts, Profile
 from tastegraph.model.lists import signals as s
@@ -12,6 +11,8 @@ from tastegraph.model.lists.measuring import Tastes
 from tastegraph.model.lists.ranker import Ranker
 from tastegraph.model.lists.ranking import gather
 from tastegraph.model.lists.sources import Sources
+from tastegraph.sparse.kernels import helper, inner_helper, kernel
+from tastegraph.sparse.rows import Array
 
 CAUSES_NAMED = 5  # for each signal; a long history has hundreds
 NAMES = (*s.SIGNALS, "new_item")

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from tastegraph.graph.arrays import Array, Rows
 from tastegraph.graph.outlook import Outlook
 from tastegraph.model.lists.history import LikingScale
+from tastegraph.sparse.rows import Array, Rows
 
 SIGNALS = (
     # Edges from the user's items.

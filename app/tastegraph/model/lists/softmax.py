@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from tastegraph.graph.arrays import Array, kernel
-from tastegraph.graph.blocks import run_on_threads
 from tastegraph.model.lists import signals as s
 from tastegraph.model.lists.measuring import signed_root
+from tastegraph.sparse.blocks import run_on_threads
+from tastegraph.sparse.kernels import kernel
+from tastegraph.sparse.rows import Array
 
 PULL_TO_FIXED = 0.5  # in questions
 PULL_WITH_NO_HISTORY = 5.0

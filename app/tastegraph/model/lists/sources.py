@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, helper
-from tastegraph.graph.products import keep_best
 from tastegraph.model.answers import Profile
 from tastegraph.model.lists.catalogue import Items
 from tastegraph.model.lists.history import Weighed
@@ -20,6 +18,9 @@ from tastegraph.model.lists.signals import (
     TAKEN,
     ListParts,
 )
+from tastegraph.sparse.kernels import helper
+from tastegraph.sparse.products import keep_best
+from tastegraph.sparse.rows import Array
 
 MEMORY = 6.0  # the steps over which an item's pull on what comes after it fades by a factor of e
 SHORT_MEMORY = 1.2  # the same, for the very next pick

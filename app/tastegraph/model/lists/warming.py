@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tastegraph.graph.arrays import Rows
 from tastegraph.graph.outlook import Outlook
 from tastegraph.model.answers import Profile
 from tastegraph.model.data import NOBODY, History
@@ -13,6 +12,7 @@ from tastegraph.model.lists.fixed import fixed_blend
 from tastegraph.model.lists.history import LikingScale
 from tastegraph.model.lists.ranker import NO_KEYS, Ranker
 from tastegraph.model.lists.reasons import explain
+from tastegraph.sparse.rows import Rows
 
 
 def warm_list_kernels() -> None:

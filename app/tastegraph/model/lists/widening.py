@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
 from tastegraph.model.lists import signals as s
 from tastegraph.model.lists.fixed import WIDER, Weights, as_table
 from tastegraph.model.lists.softmax import Sample
+from tastegraph.sparse.rows import Array
 
 DISCOUNTS = 1 / np.log2(np.arange(10) + 2)  # of a list's places
 MARGIN = 1.1  # over EASE's coverage

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erf
 
-from tastegraph.graph.arrays import Array
+from tastegraph.sparse.rows import Array
 
 Signals = Mapping[str, Array]
 

@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 import numpy as np
 
-from tastegraph.graph.arrays import Rows
 from tastegraph.graph.feedback import baseline_means
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features
@@ -23,6 +22,7 @@ from tastegraph.model.ratings.predictor import RatingModel, RatingPredictor
 from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.validation import Comparison
 from tastegraph.progress import Progress, silent
+from tastegraph.sparse.rows import Rows
 
 TRIAL_EFFORT = 0.5  # a blend fitted beside a shorter run serves the full one as well
 MOST_HELD_ROWS = 100_000

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from tastegraph.graph.arrays import Array, Rows
 from tastegraph.graph.factors import WIDTH, Observed, Posterior, factorise
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features
 from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.ratings.tastes import Items, Projection, Tastes, UserPrior, directions, trait_matrix, unit_rows
 from tastegraph.progress import Progress, silent
+from tastegraph.sparse.rows import Array, Rows
 
 AUDIENCE_AXES = 48
 TRAIT_AXES = 64

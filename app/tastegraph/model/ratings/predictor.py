@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows
-from tastegraph.graph.blocks import stack
 from tastegraph.graph.feedback import Means
 from tastegraph.graph.prediction import Estimates, predict_runs
 from tastegraph.model.answers import Predictions, Profile, Source
@@ -18,6 +16,8 @@ from tastegraph.model.ratings.blend import RatingBlend, Signals
 from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.ratings.signals import FACTOR_SIGNALS, factor_signals
 from tastegraph.model.ratings.tastes import LiveItems, Tastes
+from tastegraph.sparse.blocks import stack
+from tastegraph.sparse.rows import Array, Rows
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array
+from tastegraph.sparse.rows import Array
 
 
 class RatingUnits(NamedTuple):

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, helper, inner_helper, kernel
 from tastegraph.graph.factors import OWN_NOISE_DAMPING, WIDTH, estimate
 from tastegraph.graph.prediction import row_of, slot
 from tastegraph.model.data import Histories
 from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.ratings.tastes import Items, UserPrior
+from tastegraph.sparse.kernels import helper, inner_helper, kernel
+from tastegraph.sparse.rows import Array, Rows
 
 # After the first, each is a damped, weighted mean of the factors' errors on the user's own ratings.
 FACTOR_SIGNALS = ("factors", "similar_taste", "similar_traits", "same_minute", "same_hour")

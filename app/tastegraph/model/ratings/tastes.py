@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.arrays import Array, Rows, row_totals
-from tastegraph.graph.blocks import stack
+from tastegraph.sparse.blocks import stack
+from tastegraph.sparse.rows import Array, Rows, row_totals
 
 GROWTH = 1.25  # of the table of items, when a new one does not fit
 

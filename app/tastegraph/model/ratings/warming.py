@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from tastegraph.graph.arrays import Rows
 from tastegraph.graph.feedback import Means
 from tastegraph.graph.prediction import Rule, new_predictor, predict_runs
 from tastegraph.model.data import Histories, History
 from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.ratings.signals import factor_signals
 from tastegraph.model.ratings.tastes import Items, Projection, UserPrior
+from tastegraph.sparse.rows import Rows
 
 
 def warm_rating_kernels() -> None:

@@ -1,0 +1,1 @@
+"""The HTTP application: the API, the dashboard, and what they share."""

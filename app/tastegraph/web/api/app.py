@@ -1,0 +1,89 @@
+"""One worker's application: the API behind the gateway, and the pages beside it."""
+
+import gc
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from tastegraph.errors import TastegraphError
+from tastegraph.serving.service import Service
+from tastegraph.settings import Settings
+from tastegraph.store.opening import open_database
+from tastegraph.web.api.access import Call
+from tastegraph.web.api.endpoint import Endpoint
+from tastegraph.web.api.gateway import MAX_BODY_BYTES, Gateway
+from tastegraph.web.api.metrics import Metrics
+from tastegraph.web.api.openapi import TITLE, openapi_schema
+from tastegraph.web.api.problems import HttpError, problem_response
+from tastegraph.web.api.routes import admin, feedback, health, items, lists, predictions, training, users
+from tastegraph.web.dashboard.app import add_dashboard
+
+logger = logging.getLogger(__name__)
+
+ROUTES = [
+    route
+    for group in (lists, predictions, feedback, users, items, training, admin, health)
+    for route in group.router.routes
+    if isinstance(route, APIRoute)
+]
+
+
+def create_app(settings: Settings, metrics_folder: Path) -> ASGIApp:
+    database = open_database(settings)
+    endpoints = [Endpoint(route) for route in ROUTES]
+    metrics = Metrics(metrics_folder, [endpoint.route for endpoint in endpoints])
+    call = Call(database, Service(database), metrics)
+    gateway = Gateway(endpoints, call, _pages(call))
+    if not settings.cors_origins:
+        return gateway
+    return CORSMiddleware(
+        gateway,
+        allow_origins=settings.cors_origins,
+        allow_methods=["*"],
+        allow_headers=["Authorization", "X-Request-ID"],
+        expose_headers=["Retry-After", "X-Request-ID"],
+    )
+
+
+def _pages(call: Call) -> FastAPI:
+    """Everything but the API's routes, which it describes and does not run."""
+    pages = FastAPIOffline(
+        title=TITLE,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
+        max_body_size=MAX_BODY_BYTES,
+        lifespan=_serving,
+        exception_handlers={HTTPException: _refuse, TastegraphError: _refuse},
+    )
+    pages.openapi = cache(partial(openapi_schema, ROUTES))  # type: ignore[method-assign]
+    pages.state.call = call
+    add_dashboard(pages)
+    return pages
+
+
+@asynccontextmanager
+async def _serving(pages: FastAPI) -> AsyncIterator[None]:
+    call: Call = pages.state.call
+    await call.service.start()
+    gc.freeze()  # or each full collection would stall requests while it walks every library's objects
+    logger.info("Ready", extra={"fields": {"model_id": call.service.live.model_id}})
+    yield
+    await call.service.stop()
+    call.database.close()
+
+
+async def _refuse(request: Request, error: HTTPException | TastegraphError) -> Response:
+    if isinstance(error, HTTPException):
+        detail = "No route has this path. /docs lists them; percent-encode any id that holds a slash."
+        error = HttpError(error.status_code, detail if error.status_code == 404 else error.detail, error.headers)
+    return problem_response(error)

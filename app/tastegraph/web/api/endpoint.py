@@ -1,0 +1,102 @@
+"""A FastAPI route, prepared once so that a request costs a few validator calls.
+
+A route's function is `async`, and takes `call` (see `access`), its path's parameters, and at most one `query` model
+and one `body`. FastAPI derives the OpenAPI schema from the same annotations that are enforced here.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, get_args, get_origin, get_type_hints
+from urllib.parse import parse_qsl, unquote_to_bytes
+
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from tastegraph.web.api.problems import HttpError, invalid
+
+QUERIES_REMEMBERED = 128  # an application sends the same few query strings again and again
+NOT_UTF8 = "The URL holds bytes that are not UTF-8. Percent-encode ids and values as UTF-8."
+
+
+class Parameters(BaseModel):
+    """Frozen, since requests with the same query string share one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Freshness(Parameters):
+    """Every route that takes a key takes this too."""
+
+    after: int = Field(0, ge=0, lt=2**63, description="Answer only once the write with this `revision` shows.")
+
+
+class Endpoint:
+    def __init__(self, route: APIRoute) -> None:
+        hints = get_type_hints(route.endpoint, include_extras=True)
+        self.method = method_of(route)
+        self.path = route.path
+        self.route = f"{self.method} {route.path}"
+        self.function = route.endpoint
+        self.status = route.status_code or 200
+        self.scope: str | None = next(iter(getattr(get_args(hints["call"])[1], "scopes", ())), None)
+        self.takes_query, self.takes_body = "query" in hints, "body" in hints
+        self.parse_query = lru_cache(QUERIES_REMEMBERED)(self._parse_query)
+
+        self._query: type[BaseModel] = get_args(hints["query"])[0] if self.takes_query else Parameters
+        self._repeatable = {
+            name for name, field in self._query.model_fields.items() if get_origin(field.annotation) is tuple
+        }
+        self._body: TypeAdapter[Any] = TypeAdapter(hints.get("body", Any))
+        self._path = [
+            (place, segment[1:-1], TypeAdapter(hints[segment[1:-1]]).validator.validate_python)
+            for place, segment in enumerate(route.path.split("/"))
+            if segment.startswith("{")
+        ]
+
+    def parse_path(self, segments: Sequence[bytes]) -> dict[str, Any]:
+        """Each segment is decoded after the path is split, since an id may hold a slash."""
+        arguments = {}
+        for place, name, validate in self._path:
+            try:
+                arguments[name] = validate(unquote_to_bytes(segments[place]).decode())
+            except ValidationError as error:
+                raise invalid(error, name) from None
+            except UnicodeDecodeError:
+                raise HttpError(422, NOT_UTF8) from None
+        return arguments
+
+    def _parse_query(self, query_string: bytes) -> tuple[BaseModel, int]:
+        """The route's own parameters, and the revision to wait for."""
+        values: dict[str, Any] = {}
+        try:
+            for name, value in parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict"):
+                if name in self._repeatable:
+                    values.setdefault(name, []).append(value)
+                elif values.setdefault(name, value) != value:
+                    raise HttpError(422, f"{name}: this parameter takes one value, and was given several.")
+            after = Freshness(after=values.pop("after")).after if self.scope and "after" in values else 0
+            return self._query.model_validate(values), after
+        except ValidationError as error:
+            raise invalid(error, "query", [*self._query.model_fields, "after"]) from None
+        except UnicodeDecodeError:
+            raise HttpError(422, NOT_UTF8) from None
+
+    def parse_body(self, body: bytearray) -> Any:
+        try:
+            return self._body.validate_json(body or b"{}")
+        except ValidationError as error:
+            raise invalid(error, "body", self._body_names) from None
+
+    @cached_property
+    def _body_names(self) -> set[str]:
+        return set(_property_names(self._body.json_schema()))
+
+
+def method_of(route: APIRoute) -> str:
+    """Each of our routes has exactly one."""
+    return "".join(route.methods or ())
+
+
+def _property_names(schema: dict[str, Any]) -> Iterator[str]:
+    for part in (schema, *schema.get("$defs", {}).values()):
+        yield from part.get("properties", ())

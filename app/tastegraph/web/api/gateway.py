@@ -1,0 +1,143 @@
+"""The ASGI layer that answers every API route: key, validation, the route's function, JSON, metrics.
+
+It does the work of FastAPI's middleware, routing and dependency solving, which together cost more than scoring a list.
+Other paths, such as the docs and the dashboard, pass through to an ordinary FastAPI application.
+"""
+
+import asyncio
+import itertools
+import logging
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import orjson
+from fastapi import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tastegraph.errors import TastegraphError
+from tastegraph.web.api.access import RANKS, Call, scope_of
+from tastegraph.web.api.endpoint import Endpoint
+from tastegraph.web.api.metrics import OTHER_ROUTE
+from tastegraph.web.api.paths import PathTree
+from tastegraph.web.api.problems import HttpError, problem_response
+
+MAX_BODY_BYTES = 16 * 2**20
+MAX_MARKS = 2_000_000  # commas and opening brackets; 16 MB of `0,` or `{},` would take most of a gigabyte to parse
+THREADED_BODY_BYTES = 2**19  # a larger body is validated on a thread, so that other requests get their turns
+
+_JSON = (b"content-type", b"application/json")
+_REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
+
+logger = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(self, endpoints: Sequence[Endpoint], call: Call, pages: ASGIApp) -> None:
+        self._paths = PathTree.of(endpoints)
+        self._calls = {scope: replace(call, scope=scope) for scope in RANKS}
+        self._service, self._metrics = call.service, call.metrics
+        self._logs_requests = call.database.settings.log_requests
+        self._pages = pages
+        self._request_numbers = itertools.count(secrets.randbits(64))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._pages(scope, receive, send)
+        started = perf_counter()
+        headers = dict(scope["headers"])
+        request_id = headers.get(b"x-request-id")
+        if request_id is None or not _REQUEST_ID.fullmatch(request_id):
+            request_id = b"%016x" % next(self._request_numbers)
+        segments = scope["raw_path"].split(b"/")
+        methods = self._paths.find(segments)
+        if (endpoint := methods.get(scope["method"])) is None:
+            app = _wrong_method(methods) if methods else self._pages
+            return await self._pass_on(app, scope, receive, send, request_id, started)
+
+        try:
+            answer = await self._answer(endpoint, segments, scope["query_string"], headers, receive)
+            body = answer.body if isinstance(answer, Response) else orjson.dumps(answer, option=orjson.OPT_UTC_Z)
+        except Exception as error:
+            answer = _refusal(error, endpoint, request_id)
+            body = answer.body
+        if isinstance(answer, Response):
+            status, sent = answer.status_code, answer.raw_headers
+        else:
+            status, sent = endpoint.status, [_JSON, (b"content-length", b"%d" % len(body))]
+        sent.append((b"x-request-id", request_id))
+        self._record(endpoint.route, status, request_id, started)
+        await send({"type": "http.response.start", "status": status, "headers": sent})
+        return await send({"type": "http.response.body", "body": body})
+
+    async def _answer(
+        self,
+        endpoint: Endpoint,
+        segments: list[bytes],
+        query_string: bytes,
+        headers: dict[bytes, bytes],
+        receive: Receive,
+    ) -> Any:
+        call = self._calls[endpoint.scope and await scope_of(headers.get(b"authorization"), self._service)]
+        call.require(endpoint.scope)
+        arguments = endpoint.parse_path(segments)
+        query, after = endpoint.parse_query(query_string)
+        if endpoint.takes_query:
+            arguments["query"] = query
+        if endpoint.takes_body:
+            body, parse = await _read_body(headers, receive), endpoint.parse_body
+            arguments["body"] = await asyncio.to_thread(parse, body) if len(body) > THREADED_BODY_BYTES else parse(body)
+        if after:
+            await self._service.wait_for(after)
+        return await endpoint.function(call=call, **arguments)
+
+    async def _pass_on(
+        self, app: ASGIApp, scope: Scope, receive: Receive, send: Send, request_id: bytes, started: float
+    ) -> None:
+        async def send_marked(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+                self._record(OTHER_ROUTE, message["status"], request_id, started)
+            await send(message)
+
+        await app(scope, receive, send_marked)
+
+    def _record(self, route: str, status: int, request_id: bytes, started: float) -> None:
+        """By the route's pattern alone: a real path or query may hold a user's id."""
+        seconds = perf_counter() - started
+        self._metrics.count_request(route, status, seconds)
+        if self._logs_requests:
+            fields = {"route": route, "status": status, "seconds": round(seconds, 6), "request_id": request_id.decode()}
+            logger.info("Request", extra={"fields": fields})
+
+
+async def _read_body(headers: dict[bytes, bytes], receive: Receive) -> bytearray:
+    """Stops at the limit, whether the length is declared or the body comes in chunks."""
+    body, declared, is_whole = bytearray(), int(headers.get(b"content-length", 0)), False
+    while max(len(body), declared) <= MAX_BODY_BYTES and not is_whole:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise HttpError(400, "The connection closed before the body was complete.")
+        body += message["body"]
+        is_whole = not message["more_body"]
+    if max(len(body), declared) > MAX_BODY_BYTES:
+        raise HttpError(413, f"The body is over {MAX_BODY_BYTES >> 20} MB. Send it in parts, or import it as a file.")
+    if len(body) > MAX_MARKS and sum(map(body.count, b",[{")) > MAX_MARKS:
+        raise HttpError(413, f"The body has over {MAX_MARKS:,} values, objects and lists. Send it in parts.")
+    return body
+
+
+def _wrong_method(methods: dict[str, Endpoint]) -> Response:
+    allowed = ", ".join(methods)
+    return problem_response(HttpError(405, f"This path takes {allowed}.", {"Allow": allowed}))
+
+
+def _refusal(error: Exception, endpoint: Endpoint, request_id: bytes) -> Response:
+    if isinstance(error, TastegraphError):
+        return problem_response(error)
+    fields = {"route": endpoint.route, "request_id": request_id.decode()}
+    logger.error("A request failed", exc_info=error, extra={"fields": fields})
+    return problem_response(HttpError(500, f"The server failed. Its log has more under request {request_id.decode()}."))

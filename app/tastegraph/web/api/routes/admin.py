@@ -1,0 +1,72 @@
+"""Keys, the kinds of attributes, and looking into the store and into a list."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query
+
+from tastegraph.serving import diagnosis
+from tastegraph.serving.answers import Diagnosis
+from tastegraph.serving.options import PersonalOptions
+from tastegraph.store import browsing, entities, keys
+from tastegraph.store.attributes import Kind, Owner
+from tastegraph.store.records import MAX_BATCH, AttributeName, Id, Record
+from tastegraph.store.state import read_state
+from tastegraph.web.api.access import Admin
+from tastegraph.web.api.answers import AttributeKinds, Key, Keys, NewKey, Summary, Written
+
+router = APIRouter(prefix="/v1/admin", tags=["Administration"])
+
+
+class KeyRequest(Record):
+    scope: keys.Scope
+    name: Id = "unnamed"
+
+
+@router.post("/keys", status_code=201)
+async def create_key(call: Admin, body: KeyRequest) -> NewKey:
+    """Only a hash is stored, so the key cannot be shown again."""
+    created, secret = await call.administer(keys.create_key, body.name, body.scope)
+    return {**_key(created), "key": secret}
+
+
+@router.get("/keys")
+async def list_keys(call: Admin) -> Keys:
+    return {"keys": [_key(key) for key in await call.read(keys.list_keys)]}
+
+
+@router.delete("/keys/{key_id}")
+async def revoke_key(call: Admin, key_id: int) -> Written:
+    await call.administer(keys.revoke_key, key_id)
+    return {"revision": call.service.live.revision}
+
+
+@router.get("/attributes")
+async def list_attributes(call: Admin) -> AttributeKinds:
+    """Each attribute's kind: a category, a number, or a filter, which never enters the graph."""
+    kinds = await call.read(entities.read_kinds)
+    return {"user": kinds["user"], "item": kinds["item"]}
+
+
+@router.patch("/attributes/{owner}")
+async def change_attributes(
+    call: Admin, owner: Owner, body: Annotated[dict[AttributeName, Kind], Body(max_length=MAX_BATCH)]
+) -> Written:
+    """Changes the kinds that the body names, such as `{"brand": "category"}`. The next training uses them."""
+    return {"revision": await call.administer(entities.change_kinds, owner, body)}
+
+
+@router.get("/store")
+async def summarise_store(call: Admin) -> Summary:
+    """How many rows of each kind are stored, and the rating scale."""
+    counts, state = await call.read(lambda connection: (browsing.count_rows(connection), read_state(connection)))
+    return {"counts": counts, "rating_scale": list(state.scale), "revision": state.revision}
+
+
+@router.get("/users/{user_id}/why-not/{item_id}")
+async def why_not(call: Admin, user_id: Id, item_id: Id, query: Annotated[PersonalOptions, Query()]) -> Diagnosis:
+    """Why an item is not in the list that this user gets with these options."""
+    return diagnosis.why_not(call.service.live, user_id, item_id, query)
+
+
+def _key(key: keys.ApiKey) -> Key:
+    return {"key_id": key.id, "name": key.name, "scope": key.scope, "created_at": key.created_at}

@@ -1,0 +1,61 @@
+"""Probes and Prometheus metrics."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+
+from tastegraph.errors import UnavailableError
+from tastegraph.jobs.queue import Status, job_counts
+from tastegraph.web.api.access import Anyone, Call, Reader
+from tastegraph.web.api.answers import Health, Readiness
+
+router = APIRouter(tags=["Monitoring"])
+
+
+@router.get("/health/live")
+async def live(call: Anyone) -> Health:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@router.get("/health/ready")
+async def ready(call: Anyone) -> Readiness:
+    """The store has answered and the kernels are warm. It stays ready through an outage, as reads go on from memory."""
+    return {"status": "ok", "model_id": call.service.live.model_id, "revision": call.service.live.revision}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(call: Reader) -> PlainTextResponse:
+    """Prometheus metrics, summed over this server's workers."""
+    try:
+        jobs = await call.read(job_counts)
+    except UnavailableError:
+        jobs = None
+    return PlainTextResponse(generate_latest(_Scrape(call, jobs)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    call: Call
+    jobs: dict[str, int] | None  # None if the store did not answer
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self.call.metrics.families()
+        now = self.call.service.live
+        yield GaugeMetricFamily("tastegraph_store_up", "Whether the store answered.", int(self.jobs is not None))
+        yield GaugeMetricFamily("tastegraph_revision", "The latest write that answers show.", now.revision)
+        if now.model_id is not None and now.model_created is not None:
+            age = time.time() - now.model_created
+            yield GaugeMetricFamily("tastegraph_model_id", "The model version that serves.", now.model_id)
+            yield GaugeMetricFamily("tastegraph_model_age_seconds", "The time since it was trained.", age)
+        jobs = GaugeMetricFamily("tastegraph_jobs", "Training jobs in the store.", labels=["status"])
+        if self.jobs is not None:
+            for status in get_args(Status):
+                jobs.add_metric([status], self.jobs.get(status, 0))
+        yield jobs

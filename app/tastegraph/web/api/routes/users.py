@@ -1,0 +1,72 @@
+"""Users' profiles. All need write scope: a read key sees no profile and no other user's id."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import Field
+
+from tastegraph.serving import personal
+from tastegraph.serving.answers import SimilarUsers
+from tastegraph.serving.options import MAX_LIST
+from tastegraph.store import browsing, writes
+from tastegraph.store.entities import Entity
+from tastegraph.store.records import Id, User, UserFields
+from tastegraph.web.api.access import Writer
+from tastegraph.web.api.answers import StoredUser, UserPage, Written
+from tastegraph.web.api.endpoint import Parameters
+from tastegraph.web.api.routes.common import BrowsingQuery, SentBack, described, one_or_many, with_id
+
+router = APIRouter(prefix="/v1/users", tags=["Users"])
+
+
+class UserChange(UserFields, SentBack):
+    user_id: Id | None = None
+
+
+class HowMany(Parameters):
+    n: int = Field(10, ge=1, le=MAX_LIST, description="How many users.")
+
+
+@router.post("")
+async def add_users(call: Writer, body: Annotated[list[User], *one_or_many(User)]) -> Written:
+    """One user or a list. Sets the attributes that each names, and keeps the rest."""
+    return await call.write(writes.put_entities("user", body))
+
+
+@router.get("")
+async def list_users(call: Writer, query: BrowsingQuery) -> UserPage:
+    """In order of creation."""
+    page = await call.read(browsing.list_entities, "user", query.cursor, query.n, query.search)
+    return {"users": [_stored(user) for user in page.rows], "next_cursor": page.next_cursor}
+
+
+@router.get("/{user_id}")
+async def get_user(call: Writer, user_id: Id) -> StoredUser:
+    return _stored(await call.read(browsing.get_entity, "user", user_id))
+
+
+@router.put("/{user_id}")
+async def replace_user(call: Writer, user_id: Id, body: UserChange) -> Written:
+    """Creates the user, or replaces all their attributes and own tags. Their feedback stays."""
+    return await call.write(writes.put_entities("user", [User(**with_id(body, "user_id", user_id))], replace=True))
+
+
+@router.patch("/{user_id}")
+async def update_user(call: Writer, user_id: Id, body: UserChange) -> Written:
+    """Sets what the body names; null removes an attribute."""
+    return await call.write(writes.put_entities("user", [User(**with_id(body, "user_id", user_id))], must_exist=True))
+
+
+@router.delete("/{user_id}")
+async def erase_user(call: Writer, user_id: Id) -> Written:
+    """Removes the user with all their feedback, and masks them in every model version."""
+    return await call.write(writes.erase_user(user_id))
+
+
+@router.get("/{user_id}/similar")
+async def similar_users(call: Writer, user_id: Id, query: Annotated[HowMany, Query()]) -> SimilarUsers:
+    return personal.similar_users(call.service.live, user_id, query.n)
+
+
+def _stored(user: Entity) -> StoredUser:
+    return {"user_id": user.id, **described(user)}

@@ -1,0 +1,30 @@
+"""The dashboard, put together."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from tastegraph.errors import NotFoundError
+from tastegraph.web.dashboard.census import CensusTaker
+from tastegraph.web.dashboard.choices import ChoiceKeeper
+from tastegraph.web.dashboard.guard import Page
+from tastegraph.web.dashboard.rendering import ROOT
+from tastegraph.web.dashboard.routes import items, models, overview, playground, sign_in, users
+
+_rest = APIRouter(route_class=Page)
+
+
+@_rest.get("/{path:path}")
+async def _no_such_page() -> None:
+    raise NotFoundError("The dashboard has no page at this address.")
+
+
+def add_dashboard(app: FastAPI) -> None:
+    """`app.state.call` must be set."""
+    app.state.census_taker = CensusTaker(app.state.call)
+    app.state.choice_keeper = ChoiceKeeper(app.state.call)
+    app.mount(f"{ROOT}/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for part in (sign_in, overview, users, items, playground, models):
+        app.include_router(part.router, prefix=ROOT)
+    app.include_router(_rest, prefix=ROOT)

@@ -1,0 +1,55 @@
+"""The item inspector."""
+
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from tastegraph.model.data import NOBODY
+from tastegraph.serving.live import Live
+from tastegraph.serving.options import SharedOptions
+from tastegraph.serving.shared import similar
+from tastegraph.store.browsing import get_entity
+from tastegraph.store.records import Id, Item
+from tastegraph.store.writes import put_entities
+from tastegraph.web.dashboard.guard import Operator, Page
+from tastegraph.web.dashboard.rendering import redirect, render
+from tastegraph.web.dashboard.search import search
+
+router = APIRouter(route_class=Page)
+
+
+class Standing(NamedTuple):
+    fans: int = 0
+    ratings: int = 0
+    mean: float | None = None
+
+
+@router.get("/items")
+async def find_items(request: Request, call: Operator, q: str = "", cursor: str | None = None) -> Response:
+    page = await call.read(search, "item", q, cursor)
+    standings = {item.id: _standing(call.service.live, item.id) for item in page.rows}
+    return await render(request, "items", q=q, page=page, standings=standings)
+
+
+@router.get("/item")
+async def inspect_item(request: Request, call: Operator, item_id: Annotated[str, Query(alias="id")]) -> Response:
+    item, live = await call.read(get_entity, "item", item_id), call.service.live
+    answer = similar(live, item_id, SharedOptions())
+    return await render(
+        request, "item", item=item, kinds=dict(live.kinds["item"]), standing=_standing(live, item_id), answer=answer
+    )
+
+
+@router.post("/item")
+async def hide_item(call: Operator, item_id: Annotated[Id, Form()], hidden: Annotated[bool, Form()]) -> Response:
+    await call.write(put_entities("item", [Item(item_id=item_id, hidden=hidden)], must_exist=True))
+    return redirect("/item", id=item_id)
+
+
+def _standing(live: Live, item_id: str) -> Standing:
+    """From memory, since the store has no index of feedback by item."""
+    if (key := live.catalogue.names.key_of(item_id)) == NOBODY:  # an import that is still being loaded
+        return Standing()
+    tallies = live.tallies
+    ratings = int(tallies.rating_count[key])
+    return Standing(int(tallies.fans[key]), ratings, float(tallies.rating_sum[key]) / ratings if ratings else None)

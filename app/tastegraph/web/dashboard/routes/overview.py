@@ -1,0 +1,40 @@
+"""The store, the model and the answers at a glance."""
+
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+
+from tastegraph.store.statistics import Census
+from tastegraph.store.versions import list_versions
+from tastegraph.web.dashboard.charts import Chart, distribution, timeline
+from tastegraph.web.dashboard.guard import Operator, Page
+from tastegraph.web.dashboard.rendering import render
+
+router = APIRouter(route_class=Page)
+
+
+@router.get("")
+@router.get("/")
+async def overview(request: Request, call: Operator) -> Response:
+    census, is_current = await request.app.state.census_taker.latest()
+    versions = await call.read(list_versions)
+    answers: dict[str, dict[str, int]] = {}
+    for (kind, source), count in call.metrics.answers().items():
+        if count:
+            answers.setdefault(kind, {})[source] = count
+    return await render(
+        request,
+        "overview",
+        census=census,
+        is_current=is_current,
+        charts=census and await asyncio.to_thread(_charts, census),
+        active=next((each for each in versions if each.id == call.service.live.model_id), None),
+        answers=answers,
+    )
+
+
+def _charts(census: Census) -> dict[str, Chart | None]:
+    return {
+        "timeline": timeline({"Ratings": census.ratings_by_day, "Events": census.events_by_day}),
+        "distribution": distribution(census.ratings_by_value),
+    }

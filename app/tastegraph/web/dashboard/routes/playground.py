@@ -1,0 +1,98 @@
+"""The playground: the list for a made-up visitor, who is described by the page's address alone."""
+
+import json
+import shlex
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ValidationError
+from starlette.datastructures import QueryParams
+
+from tastegraph.errors import InvalidInputError
+from tastegraph.serving.answers import ItemList
+from tastegraph.serving.live import Live
+from tastegraph.serving.options import SharedOptions
+from tastegraph.serving.personal import for_visitor
+from tastegraph.serving.shared import popular
+from tastegraph.store.attributes import Kinds, as_number
+from tastegraph.web.api.problems import invalid
+from tastegraph.web.api.routes.lists import VisitorRequest
+from tastegraph.web.dashboard.choices import rating_steps
+from tastegraph.web.dashboard.guard import Operator, Page, origin_of
+from tastegraph.web.dashboard.rendering import render
+from tastegraph.web.dashboard.search import closest_items
+
+ITEMS_OFFERED = 8
+POPULAR_READ = 100  # the items whose attributes and tags are offered as interests
+
+router = APIRouter(route_class=Page)
+
+
+@router.get("/playground")
+async def playground(request: Request, call: Operator, q: str = "") -> Response:
+    live = call.service.live
+    offered = [entry["item_id"] for entry in popular(live, SharedOptions(n=POPULAR_READ))["items"]]
+    choices = await request.app.state.choice_keeper.latest(live.catalogue.names.keys_of(offered).tolist())
+    if q:
+        offered = [item.id for item in await call.read(closest_items, q, ITEMS_OFFERED)]
+    offered = offered[:ITEMS_OFFERED]
+
+    live = call.service.live
+    body = _body_of(request.query_params, live.kinds["user"])
+    chosen = [row["item_id"] for row in body["ratings"]] + body["item_ids"]
+    answer, refusal = _try(live, body)
+    return await render(
+        request,
+        "playground",
+        q=q,
+        body=body,
+        choices=choices,
+        steps=rating_steps(live.tallies),
+        # What is chosen stays in the form when a search offers other items.
+        titles={name: _title(live, name) for name in [*(name for name in chosen if name not in offered), *offered]},
+        has_matches=bool(offered),
+        answer=answer,
+        refusal=refusal,
+        curl=_curl(origin_of(request), body),
+    )
+
+
+def _body_of(form: QueryParams, kinds: Kinds) -> dict[str, Any]:
+    """The body of `POST /v1/recommendations`. A field of the form may name an item or an attribute after a colon."""
+    body: dict[str, Any] = {"ratings": [], "item_ids": [], "attributes": {}, "tags": [], "where": []}
+    for field, value in dict.fromkeys(form.multi_items()):
+        match field.partition(":") if value else None:
+            case "rating", _, item_id:
+                body["ratings"].append({"item_id": item_id, "rating": as_number(value)})
+            case "attribute", _, name:
+                body["attributes"][name] = as_number(value) if kinds.get(name) == "number" else value
+            case ("item_ids" | "tags" | "where") as name, _, _:
+                body[name].append(value)
+    return body
+
+
+def _try(live: Live, body: dict[str, Any]) -> tuple[ItemList | None, str | None]:
+    """The answer, or else what the API would refuse the request with."""
+    try:
+        asked = VisitorRequest(**body, explain=True, predict=live.tallies.ratings > 0)
+        return for_visitor(live, asked, asked), None
+    except ValidationError as error:
+        return None, str(invalid(error, "body"))
+    except InvalidInputError as error:
+        return None, str(error)
+
+
+def _title(live: Live, item_id: str) -> str:
+    key = live.catalogue.names.keys.get(item_id)
+    return (key is not None and live.catalogue.titles[key]) or item_id
+
+
+def _curl(origin: str, body: dict[str, Any]) -> str:
+    given = json.dumps({name: value for name, value in body.items() if value}, ensure_ascii=False)
+    words = [
+        f"curl {shlex.quote(f'{origin}/v1/recommendations')}",
+        '-H "Authorization: Bearer $KEY"',
+        "-H 'Content-Type: application/json'",
+        f"-d {shlex.quote(given)}",
+    ]
+    return " \\\n  ".join(words)

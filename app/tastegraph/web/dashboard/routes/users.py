@@ -1,0 +1,62 @@
+"""The user inspector."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from tastegraph.serving.diagnosis import why_not
+from tastegraph.serving.options import PersonalOptions
+from tastegraph.serving.personal import for_user
+from tastegraph.store.browsing import get_entity
+from tastegraph.store.statistics import latest_feedback
+from tastegraph.web.dashboard.guard import Operator, Page
+from tastegraph.web.dashboard.neighbourhood import neighbours_of, picture_of
+from tastegraph.web.dashboard.rendering import render
+from tastegraph.web.dashboard.search import closest_items, search
+
+HISTORY_A_PAGE = 10
+MATCHES_OFFERED = 6
+
+router = APIRouter(route_class=Page)
+
+
+@router.get("/users")
+async def find_users(request: Request, call: Operator, q: str = "", cursor: str | None = None) -> Response:
+    page, live = await call.read(search, "user", q, cursor), call.service.live
+    lengths = {user.id: len(live.profile(live.users.key_of(user.id)).history.item) for user in page.rows}
+    return await render(request, "users", q=q, page=page, lengths=lengths)
+
+
+@router.get("/user")
+async def inspect_user(
+    request: Request,
+    call: Operator,
+    user_id: Annotated[str, Query(alias="id")],
+    page: Annotated[int, Query(ge=1, lt=2**31)] = 1,
+    why: str = "",
+) -> Response:
+    """`why` is the id, or part of the title, of an item to account for."""
+    user = await call.read(get_entity, "user", user_id)
+    history = await call.read(latest_feedback, user.key, (page - 1) * HISTORY_A_PAGE, HISTORY_A_PAGE + 1)
+    matches = await call.read(closest_items, why, MATCHES_OFFERED) if why else []
+
+    live = call.service.live
+    options = PersonalOptions(explain=True, predict=live.tallies.ratings > 0)
+    answer = for_user(live, user_id, options)
+    diagnosis = why_not(live, user_id, matches[0].id, options) if matches else None
+    neighbours = neighbours_of(live, user_id, answer["items"])
+    return await render(
+        request,
+        "user",
+        user=user,
+        length=len(live.profile(live.users.key_of(user_id)).history.item),
+        history=history[:HISTORY_A_PAGE],
+        page=page,
+        has_older=len(history) > HISTORY_A_PAGE,
+        answer=answer,
+        why=why,
+        matches=matches,
+        diagnosis=diagnosis,
+        picture=await asyncio.to_thread(picture_of, user_id, answer["items"], neighbours),
+    )
