@@ -8,9 +8,10 @@ from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from tastegraph.errors import InvalidInputError
+from tastegraph.event_types import KINDS, folded, kind_of
 
 PREFIX = "TASTEGRAPH_"
-DEFAULT_EVENT_WEIGHTS = {"view": 0.2, "click": 0.4, "cart": 1.0, "like": 1.5, "purchase": 2.0, "dislike": -1.5}
+DEFAULT_EVENT_WEIGHTS = {folded(name): kind.weight for name, kind in KINDS.items()}
 UNLISTED_EVENT_WEIGHT = 1.0
 
 
@@ -44,7 +45,7 @@ def _weights(value: Any) -> Any:
         if not all(name and weight for name, _, weight in pairs):
             raise ValueError("give type=weight pairs, such as view=0.1,share=2")
         value = {name.strip(): weight for name, _, weight in pairs}
-    return DEFAULT_EVENT_WEIGHTS | value
+    return DEFAULT_EVENT_WEIGHTS | {folded(name): weight for name, weight in value.items()}
 
 
 Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_words)]
@@ -65,7 +66,9 @@ class Settings(BaseSettings):
         None, description="The lowest and highest rating, such as 1-10. It is stored with the data."
     )
     event_weights: Weights = Field(DEFAULT_EVENT_WEIGHTS, description="type=weight pairs, laid over the defaults.")
-    unseen_events: Words = Field(("view", "click", "cart"), description="Event types that leave an item recommendable.")
+    unseen_events: Words = Field(
+        ("view", "click", "cart", "wishlist"), description="Event types that leave an item recommendable."
+    )
     new_item_share: float = Field(0.005, ge=0, le=1, description="The share of list places that new items get.")
 
     threads: int | None = Field(None, ge=1, le=1024, description="How many threads a training uses.")
@@ -82,10 +85,13 @@ class Settings(BaseSettings):
     log_requests: bool = Field(False, description="Whether to log each request's route, status, time and id.")
 
     def event_weight(self, event_type: str) -> float:
-        return self.event_weights.get(event_type, UNLISTED_EVENT_WEIGHT)
+        """A weight given to this very name comes before its kind's."""
+        weights = self.event_weights
+        return weights.get(folded(event_type), weights.get(folded(kind_of(event_type)), UNLISTED_EVENT_WEIGHT))
 
     def marks_seen(self, event_type: str) -> bool:
-        return event_type not in self.unseen_events
+        kind = kind_of(event_type)
+        return (kind not in KINDS or KINDS[kind].can_mark_seen) and kind not in map(kind_of, self.unseen_events)
 
 
 def load_settings(**overrides: Any) -> Settings:

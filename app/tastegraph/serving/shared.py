@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from tastegraph.event_types import kind_of
 from tastegraph.model.answers import Source
 from tastegraph.model.data import NOBODY
 from tastegraph.serving.answers import ItemList
@@ -30,7 +31,7 @@ def together(live: Live, item_id: str, options: TogetherOptions) -> ItemList:
     if options.type is None:
         kinds = (RATING, *(kind for name, kind in sorted(types.items()) if live.settings.event_weight(name) > 0))
     else:
-        kinds = (types[options.type],) if options.type in types else ()
+        kinds = tuple(kind for name, kind in sorted(types.items()) if kind_of(name) == kind_of(options.type))
     size = live.catalogue.size
     scores = np.full(size, -np.inf, np.float32) if key == NOBODY else live.baskets.companions(key, kinds, size)
     return _by_score(live, scores, Source.HISTORY, options, key)
