@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 from sqlalchemy import delete, func, select, update
 
-from tastegraph.errors import NotFoundError
+from tastegraph.errors import ConflictError, NotFoundError
 from tastegraph.jobs.running import train_now
 from tastegraph.jobs.schedule import read_situation, reason_to_retrain
+from tastegraph.model.format import FORMAT
 from tastegraph.model.model import pack
 from tastegraph.model.training import train
 from tastegraph.store import chunks
 from tastegraph.store.chunks import DamagedModelError
 from tastegraph.store.contents import read_contents
-from tastegraph.store.tables import model_chunks
+from tastegraph.store.tables import model_chunks, models
 from tastegraph.store.times import DAY, now
 from tastegraph.store.transaction import writing
 from tastegraph.store.versions import (
@@ -87,6 +88,23 @@ def test_a_model_that_lacks_a_part_is_set_aside_and_trained_again(database):
         activate(database, model_id)
     assert load_active(database) is None
     assert reason_to_retrain(ask(database, read_situation), database.settings, now() + DAY) == "no model"
+
+
+def test_a_newer_format_is_refused_unread_and_an_older_one_is_set_aside(database, cli):
+    assert train_now(database, "spgraph").format == FORMAT
+    with database.write() as connection:
+        connection.execute(update(models).values(format=FORMAT + 1))
+        connection.execute(delete(model_chunks))
+    with pytest.raises(ConflictError, match=f"format {FORMAT + 1}.*Upgrade"):
+        load_active(database)
+    assert "Upgrade Tastegraph" in cli("models", "activate", 1, check=False).err
+    assert statuses(database) == {1: "ready"}
+
+    train_now(database, "spgraph")
+    with database.write() as connection:
+        connection.execute(update(models).values(format=FORMAT - 1))
+    assert load_active(database) is None
+    assert statuses(database) == {1: "damaged", 2: "damaged"}
 
 
 def test_only_a_few_versions_are_kept(database):

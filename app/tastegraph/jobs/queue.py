@@ -37,6 +37,8 @@ class Job:
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    requested_at: datetime  # by hand, most recently
+    heartbeat_at: datetime
 
 
 def _job(row: RowMapping) -> Job:

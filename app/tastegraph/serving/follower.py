@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from typing import NamedTuple
 
-from tastegraph.errors import UnavailableError, UnknownRevisionError
+from tastegraph.errors import TastegraphError, UnavailableError, UnknownRevisionError
 from tastegraph.serving.live import Live, Update
 from tastegraph.serving.loading import open_live
 from tastegraph.store.changes import read_changes
@@ -169,7 +169,7 @@ class Follower:
 
 
 def _log(what: str, error: BaseException) -> None:
-    if isinstance(error, UnavailableError):
+    if isinstance(error, TastegraphError):
         logger.warning("%s: %s", what, str(error))
     else:
         logger.error("%s.", what, exc_info=error)

@@ -174,6 +174,8 @@ jobs = Table(
     _required("created_at", BigInteger),
     Column("started_at", BigInteger),
     Column("finished_at", BigInteger),
+    _required("requested_at", BigInteger, server_default="0"),
+    _required("heartbeat_at", BigInteger, server_default="0"),
     sqlite_autoincrement=True,
 )
 
@@ -192,6 +194,8 @@ models = Table(
     _required("data_revision", BigInteger),
     _required("feedback_written", BigInteger),
     _required("feedback_rows", BigInteger),
+    _required("format", Integer, server_default="1"),
+    _required("chosen_at", BigInteger, server_default="0"),
     sqlite_autoincrement=True,
 )
 

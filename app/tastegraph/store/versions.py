@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from tastegraph.errors import ConflictError, NotFoundError, UnavailableError
+from tastegraph.model.format import FORMAT
 from tastegraph.model.model import Model, pack, unpack
 from tastegraph.progress import Progress, silent
 from tastegraph.sparse.rows import Array
@@ -47,6 +48,8 @@ class Version(Origin):
     objection: str | None
     size: int  # bytes
     created_at: int
+    format: int
+    chosen_at: int  # when it was last activated by hand, or 0
 
 
 def list_versions(connection: Connection) -> list[Version]:
@@ -71,7 +74,9 @@ def save_version(
     info, arrays = pack(model)
     size = sum(array.nbytes for array in arrays.values())
     described = {"method": model.method, "parameters": parameters, "report": model.report, "objection": model.objection}
-    statement = insert(models).values(status=PARTIAL, size=size, created_at=now(), **described, **vars(origin))
+    statement = insert(models).values(
+        status=PARTIAL, format=FORMAT, size=size, created_at=now(), **described, **vars(origin)
+    )
     with database.write() as connection:
         model_id: int = connection.execute(statement.returning(models.c.id)).scalar_one()
     saved = 0
@@ -89,16 +94,20 @@ def publish(transaction: Transaction, model_id: int, status: Status) -> None:
 
 def load_version(database: Database, model_id: int) -> Packed:
     with database.read() as connection:
-        get_version(connection, model_id)
-        return _read_model(connection, model_id)
+        return _read_model(connection, get_version(connection, model_id))
 
 
-def _read_model(connection: Connection, model_id: int) -> Packed:
-    packed = assemble(connection, model_id)
+def _read_model(connection: Connection, version: Version) -> Packed:
+    mismatch = f"Model {version.id} is in format {version.format}, and this release reads format {FORMAT}."
+    if version.format > FORMAT:  # sound, so it must not be marked as damaged
+        raise ConflictError(f"{mismatch} Upgrade Tastegraph, or train again.")
+    if version.format < FORMAT:
+        raise DamagedModelError(f"{mismatch} Train again.")
+    packed = assemble(connection, version.id)
     try:
         unpack(*packed)
     except ValidationError as error:
-        raise DamagedModelError(f"Model {model_id} lacks parts that this release needs. Train again.") from error
+        raise DamagedModelError(f"Model {version.id} lacks parts that this release needs. Train again.") from error
     return packed
 
 
@@ -109,7 +118,7 @@ def load_active(database: Database) -> tuple[Version, dict[str, Any], dict[str, 
         damaged, loaded = [], None
         for version in _fallback_order(connection, state):
             try:
-                loaded = version, *_read_model(connection, version.id)
+                loaded = version, *_read_model(connection, version)
                 break
             except DamagedModelError as error:
                 logger.error("%s", error)
