@@ -19,6 +19,8 @@ RELEASES = sorted({version("tastegraph"), *(path.stem for path in FOLDER.glob("*
 def test_a_released_store_opens_and_serves_without_retraining(release, tmp_path):
     expected = json.loads((FOLDER / f"{release}.json").read_bytes())
     (tmp_path / "store.db").write_bytes(gzip.decompress((FOLDER / f"{release}.db.gz").read_bytes()))
+    for event in expected["contents"]["history"][1]:
+        event |= {"value": None, "list_id": None} | event
     url = f"sqlite:///{tmp_path}/store.db"
     with opened(url) as database:
         assert contents_of(database) == expected["contents"]

@@ -86,7 +86,7 @@ def test_an_order_export_becomes_purchases_in_baskets(store):
     assert "column Quantity: '0' must be above 0" in store.refusal("events", orders.format(0))
     store.load("events", orders.format(1), "--type", "purchase")
     first = {"user_id": "u", "item_id": "a", "type": "purchase", "count": 2, "basket_id": "1"}
-    assert store.rows("events")[0] == first | {"timestamp": None, "event_id": None}
+    assert store.rows("events")[0] == first | dict.fromkeys(["timestamp", "event_id", "value", "list_id"])
 
 
 def test_a_tag_needs_one_owner_at_least(either_store):

@@ -84,7 +84,7 @@ def check_events(review: Review, connection: Connection, settings: Settings) -> 
             review.ids("event_id", required=False).cast(pl.String),
             review.ids("basket_id", required=False).cast(pl.String),
         ]
-    )
+    ).with_columns(value=pl.lit(None, pl.Float64), list_id=pl.lit(None, pl.String))
     is_countable = events["count"].is_between(0, MAX_COUNT, closed="right")
     review.refuse(~is_countable, "count", f"must be above 0 and at most {MAX_COUNT:g}; correct it, or remove the row")
     if events["event_id"].null_count() < events.height:
@@ -94,7 +94,7 @@ def check_events(review: Review, connection: Connection, settings: Settings) -> 
         names = ", ".join(unlisted[:TYPES_SHOWN]) + (", ..." if len(unlisted) > TYPES_SHOWN else "")
         advice = f"so each weighs {UNLISTED_EVENT_WEIGHT:g}. TASTEGRAPH_EVENT_WEIGHTS sets them"
         review.notes.append(f"No weight is set for these event types, {advice}: {names}.")
-    return _storing(events, _one_of_each_event, bulk_import.insert_events, connection, "their counts were added")
+    return _storing(events, bulk_import.merge_events, bulk_import.insert_events, connection, "their counts were added")
 
 
 def _check_event_ids(events: pl.DataFrame, review: Review, connection: Connection) -> pl.DataFrame:
@@ -109,11 +109,6 @@ def _check_event_ids(events: pl.DataFrame, review: Review, connection: Connectio
     differs = named.select(pl.any_horizontal(pl.col(name).ne_missing(meant[name]) for name in EVENT)).to_series()
     review.refuse(differs & named["event_id"].is_not_null(), "event_id", "belongs to another event; give each its own")
     return events
-
-
-def _one_of_each_event(events: pl.DataFrame) -> pl.DataFrame:
-    total = pl.col("count").sum().clip(upper_bound=MAX_COUNT)
-    return events.group_by(*EVENT, "event_id").agg(total, pl.col("basket_id").max())
 
 
 def check_tags(review: Review, connection: Connection, settings: Settings) -> Storing:

@@ -69,7 +69,8 @@ def user_events(
 ) -> Page[dict[str, Any]]:
     row, types = tables.events.c, tables.event_types.c
     query = select(types.id.label("type"), row["count"], row.time.label("timestamp"))
-    query = query.add_columns(func.nullif(row.event_id, tables.NO_ID).label("event_id"), row.basket_id)
+    query = query.add_columns(*(func.nullif(row[name], tables.NO_ID).label(name) for name in ("event_id", "basket_id")))
+    query = query.add_columns(row.value, row.list_id)
     return _feedback(connection, tables.events, query.where(types["key"] == row.type_key), user_id, cursor, limit)
 
 

@@ -23,7 +23,7 @@ SCHEMAS = {
     "events": pl.Schema(
         _PAIR
         | {"type": pl.String(), "count": pl.Float64(), "timestamp": _TIME}
-        | {"event_id": pl.String(), "basket_id": pl.String()}
+        | {"event_id": pl.String(), "basket_id": pl.String(), "value": pl.Float64(), "list_id": pl.String()}
     ),
     "tags": pl.Schema(_PAIR | {"tag": pl.String()}),
 }
@@ -41,7 +41,9 @@ EVENTS = (
         events.c["count"],
         func.nullif(events.c.time, literal(NO_TIME)),
         func.nullif(events.c.event_id, NO_ID),
-        events.c.basket_id,
+        func.nullif(events.c.basket_id, NO_ID),
+        events.c.value,
+        events.c.list_id,
     )
     .join_from(users, events, users.c["key"] == events.c.user_key)
     .join(items, items.c["key"] == events.c.item_key)
@@ -54,7 +56,9 @@ _TAGS = (
 )
 _IN_ORDER: dict[str, Query] = {
     "ratings": _RATINGS.order_by(users.c.id, items.c.id),
-    "events": EVENTS.order_by(users.c.id, items.c.id, events.c.time, tables.event_types.c.id, events.c.event_id),
+    "events": EVENTS.order_by(
+        users.c.id, items.c.id, events.c.time, tables.event_types.c.id, events.c.event_id, events.c.basket_id
+    ),
     "tags": _TAGS.order_by(users.c.id.nulls_first(), items.c.id.nulls_first(), tags.c.tag),
 }
 

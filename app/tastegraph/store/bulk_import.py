@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, Table, column, text
+from sqlalchemy import Connection, Table, bindparam, column, delete, or_, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from tastegraph.errors import ConflictError
@@ -15,7 +15,8 @@ from tastegraph.store.database import on_postgres
 from tastegraph.store.feedback import event_upsert, rating_upsert
 from tastegraph.store.identity import resolve_keys
 from tastegraph.store.limits import check_trait_limit
-from tastegraph.store.statements import MAX_PARAMETERS, in_batches, upsert
+from tastegraph.store.records import MAX_COUNT, MAX_VALUE
+from tastegraph.store.statements import MAX_PARAMETERS, in_batches, rows_by_key, upsert
 from tastegraph.store.tables import HAS_EVENT_ID, NO_ID, NO_KEY, NO_TIME
 from tastegraph.store.transaction import Transaction
 
@@ -36,21 +37,62 @@ def insert_ratings(transaction: Transaction, ratings: pl.DataFrame, progress: Pr
     return added
 
 
+def merge_events(events: pl.DataFrame) -> pl.DataFrame:
+    """Rows with one identity add their counts and values."""
+    basket = pl.when(pl.col("event_id").is_null()).then("basket_id").alias("identifying_basket")
+    return events.group_by("user_id", "item_id", "type", "timestamp", "event_id", basket).agg(
+        pl.col("count").sum().clip(upper_bound=MAX_COUNT),
+        pl.when(pl.col("value").count() > 0).then(pl.col("value").sum().clip(-MAX_VALUE, MAX_VALUE)),
+        pl.col("basket_id", "list_id").max(),
+    )
+
+
 def insert_events(transaction: Transaction, events: pl.DataFrame, progress: Progress) -> int:
     rows = _pair_keys(transaction, events).with_columns(
         events["count"],
-        events["basket_id"],
+        events["value"],
+        events["list_id"],
+        events["basket_id"].fill_null(NO_ID),
         events["event_id"].fill_null(NO_ID),
         type_key=_keys(transaction, tables.event_types, events["type"]),
         time=events["timestamp"].fill_null(NO_TIME),
     )
     connection = transaction.connection
+    rows, replaced = _match_across_baskets(connection, rows)
     try:
-        added = _insert(connection, tables.events, rows, event_upsert(connection), progress)
+        added = _insert(connection, tables.events, rows, event_upsert(connection), progress) - replaced
     except connection.dialect.loaded_dbapi.IntegrityError:
         raise ConflictError("Another writer took one of these event ids meanwhile. Import the file again.") from None
     transaction.feedback_written += added
     return added
+
+
+def _match_across_baskets(connection: Connection, rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """One file may be imported with its column of baskets and without, and must not count twice.
+
+    So a row takes the place of a stored event that differs only in lacking a basket, and is itself dropped in the
+    opposite case. An event with an id takes the file's basket. Returns the rows to store, and how many were deleted.
+    """
+    stored, identity = tables.events.c, tables.events.primary_key
+    names, has_basket = identity.columns.keys(), pl.col("basket_id") != NO_ID
+    in_basket, loose = (rows.filter(side)["type_key"].unique().to_list() for side in (has_basket, ~has_basket))
+    query = select(*identity).where(
+        stored.time.between(rows["time"].min(), rows["time"].max()),
+        or_(
+            stored.type_key.in_(in_basket) & ((stored.basket_id == NO_ID) | (stored.event_id != NO_ID)),
+            stored.type_key.in_(loose) & (stored.basket_id != NO_ID),
+        ),
+    )
+    found = list(rows_by_key(connection, query, stored.user_key, rows["user_key"].unique()))
+    if not found:
+        return rows, 0
+    alike = [name for name in names if name != "basket_id"]
+    others = frame_of(found, rows.select(names).schema).join(rows, names, "anti").join(rows, alike, "semi")
+    gives_way = ~has_basket | (pl.col("event_id") != NO_ID)
+    if replaced := others.filter(gives_way).to_dicts():
+        connection.execute(delete(tables.events).where(*(part == bindparam(part.name) for part in identity)), replaced)
+    known = others.filter(~gives_way).with_columns(basket_id=pl.lit(NO_ID))
+    return rows.join(known, names, "anti"), len(replaced)
 
 
 def insert_tags(transaction: Transaction, tags: pl.DataFrame, progress: Progress) -> int:

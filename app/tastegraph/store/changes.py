@@ -143,6 +143,6 @@ def _ratings(pairs: list[Any]) -> Ratings:
 def _events(rows: list[Any]) -> Events:
     if not rows:
         return _NO_EVENTS
-    user, item, kind, time, _, count, basket = zip(*rows, strict=True)
+    user, item, kind, time, _, basket, count, *_ = zip(*rows, strict=True)
     events = Events.of(user, item, kind, count, seconds(time), text_codes(basket))
     return take(events, np.argsort(pair_codes(events), kind="stable"))

@@ -100,7 +100,7 @@ def _read_events(connection: Connection, n_users: int, progress: Progress) -> Ev
         (row["count"], _numbers("f8")),
         (row.time, _times),
         # SQLite drops the separators between leading empty strings, so each id gets a prefix.
-        (func.coalesce(" " + row.basket_id, " "), _baskets),
+        (" " + row.basket_id, _baskets),
     ]
     events = Events.of(*_read_columns(connection, tables.events, columns, n_users, progress))
     return take(events, np.argsort(pair_codes(events), kind="stable"))

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Insert, Table, delete, or_, select
+from sqlalchemy import ColumnElement, Connection, Insert, Table, delete, func, or_, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from tastegraph.errors import ConflictError, InvalidInputError, NotFoundError
@@ -26,8 +26,10 @@ class EventRow(NamedTuple):
     type_key: int
     time: int
     event_id: str
+    basket_id: str
     amount: float
-    basket_id: str | None
+    value: float | None
+    list_id: str | None
 
 
 def rating_upsert(connection: Connection) -> postgresql.Insert | sqlite.Insert:
@@ -49,7 +51,9 @@ def _rating_upsert(dialect: str) -> postgresql.Insert | sqlite.Insert:
 def event_upsert(connection: Connection) -> postgresql.Insert | sqlite.Insert:
     """An event sent again is stored once. It takes the new count, so that a file of running totals can be reloaded."""
     insert = upsert(connection, tables.events)
-    values = {"count": insert.excluded["count"], "basket_id": insert.excluded.basket_id}
+    values = {
+        name: func.coalesce(insert.excluded[name], tables.events.c[name]) for name in ("count", "value", "list_id")
+    }
     return insert.on_conflict_do_update(index_elements=tables.events.primary_key, set_=values)
 
 
@@ -65,12 +69,17 @@ def save_ratings(transaction: Transaction, rows: Sequence[tuple[Rating, int]]) -
 
 
 def fold_events(records: Iterable[Event]) -> list[Event]:
-    """Within one request, events with no id and one identity add their counts."""
+    """Within one request, events with no id and one identity add their counts and values."""
     folded: dict[object, Event] = {}
     for place, event in enumerate(records):
-        identity = place if event.event_id else (event.user_id, event.item_id, event.type, event.timestamp)
-        earlier = folded.get(identity)
-        folded[identity] = event.model_copy(update={"count": earlier.count + event.count}) if earlier else event
+        identity = (
+            place if event.event_id else (event.user_id, event.item_id, event.type, event.timestamp, event.basket_id)
+        )
+        if earlier := folded.get(identity):
+            values = [value for value in (earlier.value, event.value) if value is not None]
+            totals = {"count": earlier.count + event.count, "value": sum(values) if values else None}
+            event = event.model_copy(update=totals | {"list_id": event.list_id or earlier.list_id})
+        folded[identity] = event
     return list(folded.values())
 
 
@@ -83,7 +92,8 @@ def save_events(transaction: Transaction, rows: Sequence[tuple[Event, int]]) -> 
     stored = []
     for event, received in rows:
         keys = users[event.user_id], items[event.item_id], types[event.type]
-        row = EventRow(*keys, _time_of(event, received), event.event_id or NO_ID, event.count, event.basket_id)
+        ids = event.event_id or NO_ID, event.basket_id or NO_ID
+        row = EventRow(*keys, _time_of(event, received), *ids, event.count, event.value, event.list_id)
         if earlier := known.get(row.event_id):
             # A retry with no timestamp arrives later than the first attempt did.
             if earlier != (row if event.timestamp else row._replace(time=earlier.time)):

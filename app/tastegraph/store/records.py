@@ -15,6 +15,8 @@ MAX_TEXT_LENGTH = 32_000  # of a title or an attribute's value; it still fits a 
 MAX_TRAITS = 10_000  # distinct attribute values and tags on one user or item
 MAX_RATING = 1e9
 MAX_COUNT = 1e15
+MAX_VALUE = 1e15
+MAX_LIST_ID_LENGTH = 512
 MAX_EXACT_INTEGER = 2**53
 DEFAULT_EVENT_TYPE = "interaction"
 
@@ -51,6 +53,12 @@ def check_tag(value: object) -> str:
     if tag := check_text(value, MAX_ID_LENGTH):
         return tag
     raise ValueError("a tag cannot be empty")
+
+
+def check_list_id(value: object) -> str:
+    if list_id := check_text(value, MAX_LIST_ID_LENGTH):
+        return list_id
+    raise ValueError("a list_id cannot be empty; leave it out")
 
 
 def _check_scalar(value: object) -> Scalar:
@@ -93,6 +101,8 @@ Timestamp = Annotated[
 ]
 RatingValue = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_RATING, le=MAX_RATING)]
 Count = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0, le=MAX_COUNT)]
+Money = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_VALUE, le=MAX_VALUE)]
+ListId = Annotated[str, PlainValidator(check_list_id), WithJsonSchema(_text_schema(1, MAX_LIST_ID_LENGTH))]
 AttributeValue = Annotated[
     Value | None,
     PlainValidator(check_value),
@@ -117,7 +127,7 @@ class Rating(Record):
 
 
 class Event(Record):
-    """Something that a user did with an item. It is identified by `event_id`, else by user, item, type and time."""
+    """Something that a user did with an item, identified by `event_id`, else by user, item, type, time and basket."""
 
     user_id: Id
     item_id: Id
@@ -126,6 +136,8 @@ class Event(Record):
     timestamp: Timestamp | None = None
     event_id: Id | None = None
     basket_id: Id | None = None
+    value: Money | None = Field(default=None, description="The money for the whole line.")
+    list_id: ListId | None = Field(default=None, description="Of the list that led to the event.")
 
 
 class Tag(Record):

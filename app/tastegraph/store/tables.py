@@ -107,8 +107,10 @@ events = Table(
     _part_of_key("type_key", Integer),
     _part_of_key("time", BigInteger),  # or NO_TIME
     _part_of_key("event_id", Name),  # or NO_ID
+    _part_of_key("basket_id", Name),  # or NO_ID
     _required("count", Double),
-    Column("basket_id", Text),
+    Column("value", Double),
+    Column("list_id", Text),
     Index(None, "event_id", unique=True, sqlite_where=HAS_EVENT_ID, postgresql_where=HAS_EVENT_ID),
     sqlite_with_rowid=False,
 )

@@ -51,6 +51,8 @@ class StoredEvent(TypedDict):
     timestamp: Instant | None
     event_id: str | None
     basket_id: str | None
+    value: float | None
+    list_id: str | None
 
 
 class StoredTag(TypedDict):
