@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tastegraph.web.api.app import ROUTES
+from tastegraph.web.app import ROUTES
 from tests.support.server import wait_until
 
 READ_ROUTES = {

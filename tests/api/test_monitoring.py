@@ -7,7 +7,7 @@ import re
 from prometheus_client.parser import text_string_to_metric_families
 
 from tastegraph import logs
-from tastegraph.web.api.metrics import Metrics
+from tastegraph.web.metrics import Metrics
 from tests.support.server import ADMIN_KEY
 
 ROUTE = "GET /v1/users/{user_id}/recommendations"

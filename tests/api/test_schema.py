@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tastegraph.web.api.app import ROUTES
+from tastegraph.web.app import ROUTES
 from tests.api.shop import stock_and_train
 from tests.support.server import ADMIN_KEY, serving
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from tastegraph.files.sample import generate_sample, store_sample
 from tastegraph.jobs.running import train_now
-from tastegraph.serving import personal, predictions
+from tastegraph.serving import lists, predictions
 from tastegraph.serving.loading import open_live
-from tastegraph.serving.options import PersonalOptions
+from tastegraph.serving.request import ListRequest
 from tastegraph.store import writes
 from tastegraph.store.browsing import count_rows, get_entity, user_events, user_ratings, user_tags
 from tastegraph.store.keys import create_key
@@ -54,7 +54,7 @@ def contents_of(database):
 
 def answers_of(database, n=3):
     live = open_live(database)
-    listed = personal.for_user(live, READER, PersonalOptions(n=n))
+    listed = lists.answer(live, ListRequest(user_id=READER, n=n))
     return {
         "model_id": listed["model_id"],
         "list": [[entry["item_id"], entry["source"]] for entry in listed["items"]],

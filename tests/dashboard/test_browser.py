@@ -177,7 +177,7 @@ def test_the_playground_follows_the_visitor_and_its_curl_gives_the_same_list(pag
     assert listed(page).all_text_contents() == titles(answer) != before
     assert not {ODD_ID, "b2"} & set(item_ids(answer))
 
-    page.get_by_label("Filter").fill("genre:Mystery")
+    page.get_by_label("Where").fill("genre:Mystery")
     expect(page.locator("#list")).to_contain_text("Did you mean 'genres'?")
 
 

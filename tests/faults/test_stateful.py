@@ -18,13 +18,12 @@ from hypothesis.stateful import (
 
 from tastegraph.errors import NotFoundError
 from tastegraph.jobs.running import train_now
-from tastegraph.serving import personal, shared
-from tastegraph.serving.options import RankOptions, SharedOptions
+from tastegraph.serving import lists
 from tastegraph.serving.service import Service
 from tastegraph.store import versions, writes
 from tastegraph.store.browsing import count_rows, user_events, user_ratings
 from tastegraph.store.records import Event, Item
-from tests.support.shop import ids, list_for
+from tests.support.shop import ids, list_for, list_of, rank_for
 from tests.support.stores import BACKENDS, empty_store, opened
 from tests.support.writing import ask, ratings
 
@@ -158,13 +157,13 @@ class Shop(RuleBasedStateMachine):
             seen = {item for owner, item in taken if owner == user}
             assert sorted(ids(list_for(live, user))) == sorted(shown - seen)
             assert sorted(ids(list_for(live, user, repeats=True, exclude=["7"]))) == sorted(shown - {"7"})
-            assert sorted(ids(shared.popular(live, SharedOptions(user_id=user)))) == sorted(shown - seen)
-            assert sorted(ids(personal.rank(live, user, ITEMS, RankOptions()))) == sorted(shown | unknown)
-            assert {row["user_id"] for row in personal.similar_users(live, user, 10)["users"]} <= self.users - {user}
+            assert sorted(ids(list_of(live, "popular", user_id=user))) == sorted(shown - seen)
+            assert sorted(ids(rank_for(live, user, ITEMS))) == sorted(shown | unknown)
+            assert {row["user_id"] for row in lists.similar_users(live, user, 10)["users"]} <= self.users - {user}
             if red:
                 assert sorted(ids(list_for(live, user, where=["colour:red"]))) == sorted(red - seen)
         for item in self.items:
-            assert sorted(ids(shared.similar(live, item, SharedOptions()))) == sorted(shown - {item})
+            assert sorted(ids(list_of(live, "similar", item))) == sorted(shown - {item})
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 
 from tastegraph.graph.companions import Lines, count_holders
-from tastegraph.serving import baskets, shared
+from tastegraph.serving import baskets
 from tastegraph.serving.baskets import DAMPING, BasketIndex, Baskets, pair_of
 from tastegraph.serving.loading import open_live
-from tastegraph.serving.options import TogetherOptions
 from tastegraph.serving.service import warm_serving_kernels
-from tests.support.shop import catch_up
+from tests.support.shop import catch_up, list_of
 from tests.support.writing import act
 
 ITEMS, USERS, KINDS, BASKETS = 12, 4, 3, 300
@@ -61,5 +60,5 @@ def test_a_warm_server_compiles_nothing_more_for_baskets(store):
     act(store, {"item_id": "tent", "type": "view"})
     live = open_live(store)
     act(store, {"item_id": "pegs", "type": "view"})
-    assert shared.together(catch_up(live, store), "pegs", TogetherOptions())["items"]
+    assert list_of(catch_up(live, store), "together", "pegs")["items"]
     assert len(count_holders.signatures) == 1

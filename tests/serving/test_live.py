@@ -7,11 +7,9 @@ import pytest
 
 from tastegraph.errors import NotFoundError
 from tastegraph.jobs.running import train_now
-from tastegraph.serving import personal, shared
 from tastegraph.serving.loading import open_live
-from tastegraph.serving.options import RankOptions, SharedOptions, TogetherOptions
 from tastegraph.store import versions, writes
-from tests.support.shop import ITEMS, USERS, catch_up, every_list, ids, list_for, without_cache
+from tests.support.shop import ITEMS, USERS, catch_up, every_list, ids, list_for, list_of, rank_for, without_cache
 from tests.support.writing import act, apply_write, put_item, put_user, rate, tag
 
 
@@ -79,9 +77,9 @@ def random_write(store, chance):
 
 def scores(live):
     answers = [list_for(live, f"u{user}") for user in range(6)]
-    answers += [shared.together(live, f"i{item}", TogetherOptions()) for item in range(9)]
-    answers += [shared.popular(live, SharedOptions(where=[rule])) for rule in ("size:2..", "-size:1", "tag:t")]
-    answers.append(shared.trending(live, SharedOptions()))
+    answers += [list_of(live, "together", f"i{item}") for item in range(9)]
+    answers += [list_of(live, "popular", where=[rule]) for rule in ("size:2..", "-size:1", "tag:t")]
+    answers.append(list_of(live, "trending"))
     return {(place, entry["item_id"]): entry["score"] for place, each in enumerate(answers) for entry in each["items"]}
 
 
@@ -105,4 +103,4 @@ def test_an_item_made_and_deleted_between_two_looks_is_not_ranked_as_unknown(dat
     for _ in range(2):
         put_item(database, "brief")
         apply_write(database, writes.delete_item("brief"))
-    assert ids(personal.rank(catch_up(live, database), "u", ["brief", "never"], RankOptions())) == ["never"]
+    assert ids(rank_for(catch_up(live, database), "u", ["brief", "never"])) == ["never"]

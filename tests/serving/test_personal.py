@@ -6,19 +6,18 @@ import pytest
 
 from tastegraph.errors import InvalidInputError
 from tastegraph.jobs.running import train_now
-from tastegraph.serving import personal
+from tastegraph.serving import lists
 from tastegraph.serving.diagnosis import why_not
 from tastegraph.serving.loading import open_live
-from tastegraph.serving.options import PersonalOptions, RankOptions
-from tastegraph.serving.visitor import Visitor
+from tastegraph.serving.request import ListRequest
 from tastegraph.store import writes
 from tests.support.commands import run_cli
-from tests.support.shop import ITEMS, USERS, catch_up, every_list, ids, list_for
+from tests.support.shop import ITEMS, USERS, catch_up, every_list, ids, list_for, list_of, rank_for
 from tests.support.writing import act, apply_write, put_item, put_user, rate
 
 
 def visit(live, n=5, **visitor):
-    return personal.for_visitor(live, Visitor(**visitor), PersonalOptions(n=n))
+    return list_of(live, "recommendations", n=n, **visitor)
 
 
 def genres(answer):
@@ -26,7 +25,7 @@ def genres(answer):
 
 
 def rank(live, item_ids, **options):
-    return personal.rank(live, "h-fan0", item_ids, RankOptions(**options))
+    return rank_for(live, "h-fan0", item_ids, **options)
 
 
 def seen_by(live, user):
@@ -55,7 +54,7 @@ def test_with_no_model_everyone_gets_the_popular_items_that_they_have_not_seen(s
     assert (ids(answer), answer["model_id"], answer["next_cursor"]) == (["i1", "i0"], None, None)
     assert answer["items"][0]["source"] == answer["items"][0]["reasons"][0]["signal"] == "popularity"
     assert ids(list_for(live, "nobody")) == ["i3", "i2", "i1", "i0"]
-    assert personal.similar_users(live, "u2", 5)["users"] == []
+    assert lists.similar_users(live, "u2", 5)["users"] == []
 
 
 def test_a_short_list_begins_a_longer_one(any_shop):
@@ -103,12 +102,12 @@ def test_a_visitors_latest_rating_of_an_item_counts_and_must_be_on_the_scale(liv
 
 def test_a_batch_gives_each_user_their_own_list_and_refuses_too_much(live):
     users = [*USERS, "nobody"]
-    answer = asyncio.run(personal.for_users(live, users, PersonalOptions(n=3)))
+    answer = asyncio.run(lists.answer_each(live, ListRequest(n=3), users))
     assert [(each["user_id"], each["items"]) for each in answer["lists"]] == [
         (user, list_for(live, user, n=3)["items"]) for user in users
     ]
     with pytest.raises(InvalidInputError, match="at most 200,000"):
-        asyncio.run(personal.for_users(live, ["u"] * 201, PersonalOptions(n=1000)))
+        asyncio.run(lists.answer_each(live, ListRequest(n=1000), ["u"] * 201))
 
 
 def test_rank_gives_the_scores_of_the_list_with_unknown_ids_last(live):
@@ -145,7 +144,7 @@ def test_reasons_name_the_users_own_items_and_add_up_to_the_score(live):
 
 def test_similar_users_share_a_taste_and_an_erased_one_is_never_among_them(shop):
     def similar(live):
-        return [user["user_id"] for user in personal.similar_users(live, "h-fan0", 5)["users"]]
+        return [user["user_id"] for user in lists.similar_users(live, "h-fan0", 5)["users"]]
 
     live = open_live(shop)
     before = similar(live)
@@ -180,7 +179,8 @@ def test_why_not_names_what_keeps_an_item_out(shop):
         "capped": (order[1], {"n": 2, "cap": ["genres:1"]}),
         "outranked": (order[14], {}),
     }
-    found = {name: why_not(live, "h-fan0", item, PersonalOptions(**options)) for name, (item, options) in cases.items()}
+    user = {"user_id": "h-fan0"}
+    found = {name: why_not(live, ListRequest(**user | options), item) for name, (item, options) in cases.items()}
     assert [answer["verdict"] for answer in found.values()] == list(cases)
     assert "genres:Comedy" in found["filtered"]["detail"]
     assert (found["listed"]["position"], found["outranked"]["position"]) == (1, 15)
@@ -214,7 +214,7 @@ def test_a_model_of_degenerate_data_answers_everything_with_finite_numbers(store
         answer = list_for(live, user, n=100, repeats=True, predict=True, explain=True)
         assert set(ids(answer)) == catalogue
         assert all(math.isfinite(entry["score"]) and entry["predicted_rating"] == 3 for entry in answer["items"])
-        assert user not in [other["user_id"] for other in personal.similar_users(live, user, 10)["users"]]
+        assert user not in [other["user_id"] for other in lists.similar_users(live, user, 10)["users"]]
 
 
 def test_purchases_outweigh_views_and_a_lowest_rating_sinks_an_items_neighbours(shop):

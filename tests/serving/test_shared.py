@@ -2,11 +2,10 @@ import time
 
 import pytest
 
-from tastegraph.serving import baskets, shared
+from tastegraph.serving import baskets
 from tastegraph.serving.loading import open_live
-from tastegraph.serving.options import SharedOptions, TogetherOptions
 from tastegraph.store import writes
-from tests.support.shop import catch_up, ids, list_for, without_cache
+from tests.support.shop import catch_up, ids, list_for, list_of, without_cache
 from tests.support.writing import act, apply_write, put_item, rate
 
 DAY = 86_400
@@ -24,21 +23,21 @@ def buy(store, user, items, **fields):
 
 
 def together(live, item, **options):
-    return ids(shared.together(live, item, TogetherOptions(**options)))
+    return ids(list_of(live, "together", item, **options))
 
 
 def test_similar_items_share_an_audience_and_an_unknown_item_gets_the_popular_ones(live):
-    found = ids(shared.similar(live, "c3", SharedOptions(n=5)))
+    found = ids(list_of(live, "similar", "c3", n=5))
     assert {name[0] for name in found} == {"c"}
-    assert "c3" not in ids(shared.similar(live, "c3", SharedOptions(n=100)))
-    assert shared.similar(live, "no", SharedOptions()) == shared.popular(live, SharedOptions())
+    assert "c3" not in ids(list_of(live, "similar", "c3", n=100))
+    assert list_of(live, "similar", "no") == list_of(live, "popular")
 
 
 def test_a_new_item_has_similar_items_and_can_reach_a_list(shop):
     live = open_live(shop)
     put_item(shop, "new", title="New", attributes={"genres": "Comedy"}, tags=["fresh"])
     catch_up(live, shop)
-    assert {name[0] for name in ids(shared.similar(live, "new", SharedOptions(n=3)))} == {"c"}
+    assert {name[0] for name in ids(list_of(live, "similar", "new", n=3))} == {"c"}
     assert [entry["title"] for entry in list_for(live, "c-fan0", where=["tag:fresh"])["items"]] == ["New"]
     assert "new" in ids(list_for(live, "c-fan0", n=35))
 
@@ -90,8 +89,8 @@ def test_together_forgets_what_is_withdrawn_or_erased(store):
 def test_popular_counts_the_users_who_liked_an_item(store, now):
     rate(store, *((f"u{user}", "hated", 1) for user in range(9)), ("u0", "liked", 4), ("u1", "liked", 5))
     act(store, {"item_id": "replayed", "type": "view", "count": 500.0})
-    assert ids(shared.popular(now(), SharedOptions())) == ["liked", "replayed", "hated"]
-    assert ids(shared.popular(now(), SharedOptions(user_id="u0"))) == ["replayed"]
+    assert ids(list_of(now(), "popular")) == ["liked", "replayed", "hated"]
+    assert ids(list_of(now(), "popular", user_id="u0")) == ["replayed"]
 
 
 @pytest.mark.parametrize("today", [time.time(), 1e9], ids=["now", "long ago"])
@@ -100,9 +99,9 @@ def test_trending_puts_a_rise_before_a_steady_seller_and_an_old_hit(store, now, 
     rows += [(f"u{user}", "steady", 5, today - user * DAY / 2) for user in range(150)]
     rows += [(f"u{user}", "rising", 5, today - user * 3600) for user in range(9)]
     rate(store, *rows, ("typist", "mistyped", 5, "2999-01-01"))
-    assert ids(shared.trending(now(), SharedOptions(n=3))) == ["rising", "steady", "old hit"]
+    assert ids(list_of(now(), "trending", n=3)) == ["rising", "steady", "old hit"]
 
 
 def test_trending_still_goes_by_recency_among_items_that_have_gone_quiet(store, now):
     rate(store, *[("ann", f"{days} days", 5, time.time() - days * DAY) for days in (100, 90, 80, 0)])
-    assert ids(shared.trending(now(), SharedOptions())) == ["0 days", "80 days", "90 days", "100 days"]
+    assert ids(list_of(now(), "trending")) == ["0 days", "80 days", "90 days", "100 days"]

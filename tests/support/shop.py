@@ -4,11 +4,11 @@ import random
 import shutil
 
 from tastegraph.jobs.running import train_now
-from tastegraph.serving import personal, shared
+from tastegraph.serving import lists
 from tastegraph.serving.cache import cache_folder
 from tastegraph.serving.loading import open_live
-from tastegraph.serving.options import PersonalOptions, RankOptions, SharedOptions, TogetherOptions
-from tastegraph.serving.visitor import Visitor
+from tastegraph.serving.options import RankOptions
+from tastegraph.serving.request import ListRequest, request_for
 from tastegraph.store import writes
 from tastegraph.store.changes import read_changes
 from tastegraph.store.records import Item, User
@@ -51,8 +51,16 @@ def ids(answer):
     return [entry["item_id"] for entry in answer["items"]]
 
 
+def list_of(live, kind, *item_ids, **options):
+    return lists.answer(live, ListRequest(kind=kind, **{"item_ids": list(item_ids)} | options))
+
+
 def list_for(live, user, **options):
-    return personal.for_user(live, user, PersonalOptions(**options))
+    return list_of(live, "recommendations", user_id=user, **options)
+
+
+def rank_for(live, user, item_ids, **options):
+    return lists.answer(live, request_for("rank", RankOptions(**options), user_id=user, candidates=item_ids))
 
 
 def catch_up(live, database):
@@ -70,15 +78,14 @@ def without_cache(database):
 def every_list(live, user="h-fan0", **options):
     """The ids in each kind of list, asked for in full."""
     options = {"n": 1000} | options
-    personally, commonly = PersonalOptions(**options), SharedOptions(user_id=user, **options)
     answers = {
-        "personal": personal.for_user(live, user, personally),
-        "unknown user": personal.for_user(live, "nobody", personally),
-        "visitor": personal.for_visitor(live, Visitor(item_ids=["h29"]), personally),
-        "rank": personal.rank(live, user, ITEMS, RankOptions(**{"repeats": False} | options)),
-        "similar": shared.similar(live, "h29", commonly),
-        "together": shared.together(live, "h29", TogetherOptions(user_id=user, **options)),
-        "popular": shared.popular(live, commonly),
-        "trending": shared.trending(live, commonly),
+        "personal": list_for(live, user, **options),
+        "unknown user": list_for(live, "nobody", **options),
+        "visitor": list_of(live, "recommendations", "h29", **options),
+        "rank": rank_for(live, user, ITEMS, **{"repeats": False} | options),
+        "similar": list_of(live, "similar", "h29", user_id=user, **options),
+        "together": list_of(live, "together", "h29", user_id=user, **options),
+        "popular": list_of(live, "popular", user_id=user, **options),
+        "trending": list_of(live, "trending", user_id=user, **options),
     }
     return {name: ids(answer) for name, answer in answers.items()}

@@ -39,7 +39,7 @@ def demo(
     from tastegraph.store.keys import create_key
     from tastegraph.store.opening import open_database
     from tastegraph.store.sessions import start_session
-    from tastegraph.web.api.server import serve
+    from tastegraph.web.server import serve
 
     with TemporaryDirectory(prefix="tastegraph-demo-") as folder:
         settings = load_settings(database_url=f"sqlite:///{folder}/demo.db", cache_dir=Path(folder), rating_scale=None)

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 from typer import Argument, Option
 
-from tastegraph.cli import recommend
+from tastegraph.cli.list_options import with_list_options
 from tastegraph.cli.memory import rare_collections
 from tastegraph.cli.output import progress_bar
 from tastegraph.errors import InvalidInputError
 from tastegraph.files.options import FORMATS, STANDARD_STREAM, FileKind, Format, format_of
 from tastegraph.progress import Progress
+from tastegraph.serving.options import PersonalOptions
 
 if TYPE_CHECKING:
     from tastegraph.files.writers import Sheet
@@ -46,31 +47,24 @@ for _kind in get_args(FileKind):
 
 
 @app.command()
+@with_list_options
 def recommendations(
     file: File,
+    options: PersonalOptions,
     user: Annotated[list[str] | None, Option(help="Only this user. May be repeated.")] = None,
     users: Annotated[
         Path | None, Option(help="Only the users in this file: a user_id column, or an id a line.")
     ] = None,
-    n: recommend.Length = 10,
-    where: recommend.Where = None,
-    exclude: recommend.Exclude = None,
-    boost: recommend.Boost = None,
-    cap: recommend.Cap = None,
-    repeats: recommend.Repeats = False,
-    horizon: recommend.Horizon = "soon",
-    predict: recommend.Predict = False,
-    explain: recommend.Explain = False,
     stated_format: StatedFormat = None,
     guard: Guard = True,
 ) -> None:
     """Write each user's list, as the server would give it."""
     from tastegraph.files.readers.formats import read_user_ids
     from tastegraph.files.results import lists_sheet
+    from tastegraph.serving.request import request_for
 
     file_format = _format(file, stated_format)
-    rules = {"where": where, "exclude": exclude, "boost": boost, "cap": cap}
-    options = recommend.list_options(n=n, repeats=repeats, horizon=horizon, predict=predict, explain=explain, **rules)
+    request = request_for("recommendations", options)
     chosen = list(dict.fromkeys([*(user or ()), *(read_user_ids(users) if users else ())]))
 
     def sheet(live: Live, progress: Progress) -> Sheet:
@@ -78,7 +72,7 @@ def recommendations(
             print("The store has no model yet, so these are popular items. Run `tastegraph train`.", file=sys.stderr)
         if unknown := sum(name not in live.users.keys for name in chosen):
             print(f"{unknown:,} of these users are not in the store, and get popular items.", file=sys.stderr)
-        return lists_sheet(live, chosen if user or users else sorted(live.user_ids()), options, file_format, progress)
+        return lists_sheet(live, chosen if user or users else sorted(live.user_ids()), request, file_format, progress)
 
     _write_from_model(sheet, file, file_format, guard)
 

@@ -1,68 +1,36 @@
-"""`recommend`: one user's list, as a server would give it. Its options also serve `export recommendations`."""
+"""`recommend`: one user's list, as a server would give it."""
 
 import json
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tastegraph.cli.list_options import with_list_options
 from tastegraph.cli.output import print_table
-from tastegraph.errors import InvalidInputError
+from tastegraph.serving.options import PersonalOptions
 
 if TYPE_CHECKING:
     from tastegraph.serving.answers import Cause, Entry
-    from tastegraph.serving.options import PersonalOptions
 
 CAUSES_SHOWN = 3
 
-Length = Annotated[int, typer.Option("--n", "-n", help="How many items.")]
-Where = Annotated[
-    list[str] | None,
-    typer.Option(help="A filter: genres:Comedy, 'genres:Comedy|Drama', -genres:War, year:1990..1999 or tag:funny."),
-]
-Exclude = Annotated[list[str] | None, typer.Option(help="An item id to leave out.")]
-Boost = Annotated[list[str] | None, typer.Option(help="A filter and a factor: 'genres:Comedy^2'.")]
-Cap = Annotated[list[str] | None, typer.Option(help="brand:2 allows at most two items of any one brand.")]
-Repeats = Annotated[bool, typer.Option("--repeats", help="Allow items that the user has already seen.")]
-Horizon = Annotated[str, typer.Option(help="soon, or next to rank for the very next pick.")]
-Predict = Annotated[bool, typer.Option("--predict", help="Add each item's predicted rating.")]
-Explain = Annotated[bool, typer.Option("--explain", help="Add the reasons behind each score.")]
 
-
-def list_options(**given: Any) -> PersonalOptions:
-    from pydantic import ValidationError
-
-    from tastegraph.serving.options import PersonalOptions
-
-    try:
-        return PersonalOptions(**{name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        raise InvalidInputError("; ".join(f"--{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())) from None
-
-
+@with_list_options
 def recommend(
     user: Annotated[str, typer.Argument(metavar="USER")],
-    n: Length = 10,
-    where: Where = None,
-    exclude: Exclude = None,
-    boost: Boost = None,
-    cap: Cap = None,
-    repeats: Repeats = False,
-    horizon: Horizon = "soon",
-    predict: Predict = False,
-    explain: Explain = False,
+    options: PersonalOptions,
     as_json: Annotated[bool, typer.Option("--json", help="Print the answer as the API gives it.")] = False,
 ) -> None:
     """Show a user's list. Filters, exclusions, boosts and caps may be given more than once."""
+    from tastegraph.serving import lists
     from tastegraph.serving.loading import open_live
-    from tastegraph.serving.personal import for_user
+    from tastegraph.serving.request import request_for
     from tastegraph.store.opening import open_database
 
-    rules = {"where": where, "exclude": exclude, "boost": boost, "cap": cap}
-    options = list_options(n=n, repeats=repeats, horizon=horizon, predict=predict, explain=explain, **rules)
     with closing(open_database()) as database:
         live = open_live(database)
-    answer = for_user(live, user, options)
+    answer = lists.answer(live, request_for("recommendations", options, user_id=user))
     if as_json:
         print(json.dumps(answer, indent=2))
         return
@@ -70,7 +38,7 @@ def recommend(
         typer.echo("The store does not know this user, so the list is that of a new one.", err=True)
     if live.model is None:
         typer.echo("There is no model yet, so these are the popular items. Run: tastegraph train", err=True)
-    headings = ["Item", "Title", "Score", "Source", *["Rating"] * predict, *["Because"] * explain]
+    headings = ["Item", "Title", "Score", "Source", *["Rating"] * options.predict, *["Because"] * options.explain]
     print_table(headings, map(_row, answer["items"]))
 
 

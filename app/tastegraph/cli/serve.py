@@ -13,6 +13,6 @@ def serve(
 ) -> None:
     """Serve the API and the dashboard, and run training jobs in a child process."""
     from tastegraph.settings import load_settings
-    from tastegraph.web.api import server
+    from tastegraph.web import server
 
     server.serve(load_settings(), host, port, workers=workers, trains=not no_worker)

@@ -14,9 +14,9 @@ from tastegraph.files.writers import JSON_FORMATS, Sheet
 from tastegraph.model.neighbourhood import Neighbourhood
 from tastegraph.progress import Progress
 from tastegraph.serving.catalogue import Names
+from tastegraph.serving.lists import answer
 from tastegraph.serving.live import Live
-from tastegraph.serving.options import PersonalOptions
-from tastegraph.serving.personal import for_user
+from tastegraph.serving.request import ListRequest
 from tastegraph.sparse.rows import Array, Rows
 
 BATCH_ROWS = 10_000
@@ -31,18 +31,18 @@ NEIGHBOURS = pl.Schema({"kind": _TEXT, "id": _TEXT, "rank": _WHOLE, "neighbour_i
 
 
 def lists_sheet(
-    live: Live, user_ids: Sequence[str], options: PersonalOptions, file_format: Format, progress: Progress
+    live: Live, user_ids: Sequence[str], request: ListRequest, file_format: Format, progress: Progress
 ) -> Sheet:
     """A row for each item of each user's list. Where a cell cannot nest, the reasons are JSON text."""
-    extras = ({"predicted_rating": _REAL} if options.predict else {}) | ({"reasons": _TEXT} if options.explain else {})
+    extras = ({"predicted_rating": _REAL} if request.predict else {}) | ({"reasons": _TEXT} if request.explain else {})
     schema = pl.Schema(_LIST | extras)
 
     def rows() -> Iterator[Record]:
         for done, user_id in enumerate(user_ids):
             progress("Making lists", done / len(user_ids))
-            for rank, entry in enumerate(for_user(live, user_id, options)["items"], 1):
+            for rank, entry in enumerate(answer(live, request.but(user_id=user_id))["items"], 1):
                 row: Record = {"user_id": user_id, "rank": rank, **entry}
-                if options.explain and file_format not in JSON_FORMATS:
+                if request.explain and file_format not in JSON_FORMATS:
                     row["reasons"] = orjson.dumps(row["reasons"]).decode()
                 yield row
 

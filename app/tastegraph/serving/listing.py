@@ -1,4 +1,4 @@
-"""What every list shares: deciding what may be in it, capping it, and writing it out."""
+"""What every list shares: deciding what may be in it, and capping it."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -6,52 +6,65 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.model.answers import Ranked
-from tastegraph.serving.answers import EVIDENCE, Entry, ItemList
-from tastegraph.serving.catalogue import Catalogue
-from tastegraph.serving.cursor import decode_cursor, encode_cursor
+from tastegraph.model.answers import Profile, Ranked
+from tastegraph.model.data import NOBODY
+from tastegraph.serving.cursor import decode_cursor
 from tastegraph.serving.facets import Column
+from tastegraph.serving.fallback import with_seen
 from tastegraph.serving.live import Live
-from tastegraph.serving.options import ListOptions
+from tastegraph.serving.request import ListRequest
 from tastegraph.serving.rules import parse_cap
+from tastegraph.serving.visitor import visitor_profile
 from tastegraph.sparse.rows import Array
 
-# The best n of the eligible items, less the excluded keys.
-Top = Callable[[int, Array, Array | None], Ranked]
+Top = Callable[[int, Array], Ranked]  # the best n of the eligible items
 
 SPARE = 4  # a capped list draws this many times the places that it has left
 
+_NO_KEYS = np.zeros(0, np.int32)
+
 
 class Selection(NamedTuple):
-    """A list's options, as keys and arrays."""
+    """A request, as keys and arrays."""
 
+    profile: Profile
+    item: int  # the page's, or NOBODY
     eligible: Array
-    excluded: Array | None
+    excluded: Array
     bonus: Array | None
     caps: Sequence[tuple[Column, int]]
-    served: Array | None
+    served: Array
 
 
-def select(catalogue: Catalogue, options: ListOptions) -> Selection:
-    served = decode_cursor(options.cursor) if options.cursor else None
-    excluded = None
-    if options.exclude or served is not None:
-        excluded = catalogue.names.keys_of(options.exclude)
-        excluded = excluded if served is None else np.append(excluded, served)
+def select(live: Live, request: ListRequest) -> Selection:
+    catalogue, names = live.catalogue, live.catalogue.names
+    if request.user_id is not None:
+        profile = live.profile(live.users.key_of(request.user_id))
+    else:
+        profile = visitor_profile(live, request) if request.kind == "recommendations" else live.profile(NOBODY)
+    item = names.key_of(request.item_ids[0]) if request.item_ids else NOBODY
+
+    excluded = served = decode_cursor(request.cursor) if request.cursor else _NO_KEYS
+    if request.exclude or request.cursor:
+        excluded = np.append(names.keys_of(request.exclude), served)
         excluded = excluded[(excluded >= 0) & (excluded < catalogue.size)]
-    caps = [(catalogue.column(name, "cap"), most) for name, most in map(parse_cap, options.cap)] if options.cap else ()
-    return Selection(catalogue.eligible(options.where), excluded, catalogue.bonus(options.boost), caps, served)
+    if request.kind != "recommendations":  # there the scorer leaves out what was seen, a basket included
+        excluded = excluded if request.repeats else with_seen(excluded, profile.history)
+        excluded = excluded if item == NOBODY else np.append(excluded, np.int32(item))
+    caps = [(catalogue.column(name, "cap"), most) for name, most in map(parse_cap, request.cap)]
+    eligible, bonus = catalogue.eligible(request.where), catalogue.bonus(request.boost)
+    return Selection(profile, item, eligible, excluded, bonus, caps, served)
 
 
 def draw(top: Top, n: int, selection: Selection) -> Ranked:
     """The best n that the caps allow."""
     if not selection.caps:
-        return top(n, selection.eligible, selection.excluded)
+        return top(n, selection.eligible)
     eligible, pages = selection.eligible.copy(), []
     counts: list[Counter[int]] = [Counter() for _ in selection.caps]
     while True:
         asked = SPARE * n
-        drawn = top(asked, eligible, selection.excluded)
+        drawn = top(asked, eligible)
         taken = _within_caps(drawn.keys, n, selection.caps, counts)
         pages.append([column[taken] for column in drawn])
         n -= len(taken)
@@ -75,21 +88,3 @@ def _within_caps(keys: Array, n: int, caps: Sequence[tuple[Column, int]], counts
             if len(taken) == n:
                 break
     return taken
-
-
-def entries(catalogue: Catalogue, ranked: Ranked) -> list[Entry]:
-    ids, titles = catalogue.names.ids, catalogue.titles
-    return [
-        {"item_id": ids[key] or "", "title": titles[key], "score": score, "source": EVIDENCE[source]}
-        for key, score, source in zip(
-            ranked.keys.tolist(), ranked.scores.tolist(), ranked.sources.tolist(), strict=True
-        )
-    ]
-
-
-def page(live: Live, items: list[Entry], keys: Array, n: int, selection: Selection) -> ItemList:
-    """A short page is the last, unless a cap held items back: the next page may take those."""
-    cursor = None
-    if len(items) == n or (items and selection.caps):
-        cursor = encode_cursor(keys if selection.served is None else np.append(selection.served, keys))
-    return {"items": items, "model_id": live.model_id, "next_cursor": cursor}

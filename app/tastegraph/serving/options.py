@@ -1,8 +1,13 @@
-"""What a caller may ask of a list. HTTP, the command line and export all share these models."""
+"""Every option that a caller may give a list, declared once.
 
-from typing import Annotated, Literal
+An option is a field of the class for the lists that take it. The routes, the OpenAPI schema, the command line and the
+dashboard's playground all read these classes.
+"""
+
+from typing import Annotated, Literal, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.fields import FieldInfo
 
 from tastegraph.store.records import MAX_BATCH
 
@@ -10,6 +15,7 @@ MAX_LIST = 1_000
 MAX_RULES = 50
 
 Rule = Annotated[str, Field(min_length=1, max_length=4_000)]
+Rules = Annotated[tuple[Rule, ...], Field(max_length=MAX_RULES)]
 
 
 class ListOptions(BaseModel):
@@ -18,22 +24,17 @@ class ListOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     n: int = Field(10, ge=1, le=MAX_LIST, description="How many items.")
-    where: tuple[Rule, ...] = Field(
+    where: Rules = Field(
         (),
-        max_length=MAX_RULES,
         description="Keep the items that pass every filter: `genres:Comedy`, any of `genres:Comedy|Drama`, none of "
         "`-genres:Horror|War`, a range `year:1990..1999` or `price:..20`, a tag `tag:funny`. "
         "A backslash makes the next character plain text.",
     )
     exclude: tuple[str, ...] = Field((), max_length=MAX_BATCH, description="Item ids to leave out.")
-    boost: tuple[Rule, ...] = Field(
-        (),
-        max_length=MAX_RULES,
-        description="A filter and a factor: `genres:Comedy^2` doubles the odds of comedies, `^0.5` halves them.",
+    boost: Rules = Field(
+        (), description="A filter and a factor: `genres:Comedy^2` doubles the odds of comedies, `^0.5` halves them."
     )
-    cap: tuple[Rule, ...] = Field(
-        (), max_length=MAX_RULES, description="`brand:2` allows at most two items of any one brand on a page."
-    )
+    cap: Rules = Field((), description="`brand:2` allows at most two items of any one brand on a page.")
     repeats: bool = Field(False, description="Allow items that the user has already seen.")
     cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
 
@@ -63,3 +64,12 @@ class SharedOptions(ListOptions):
 
 class TogetherOptions(SharedOptions):
     type: str | None = Field(None, description="Count only events of this type; by default, all favourable feedback.")
+
+
+# What a person can set by hand. A cursor comes from an earlier answer.
+SETTABLE = {name: field for name, field in PersonalOptions.model_fields.items() if name != "cursor"}
+
+
+def is_repeatable(field: FieldInfo) -> bool:
+    """Whether a query string or a command may give it several times."""
+    return get_origin(field.annotation) is tuple

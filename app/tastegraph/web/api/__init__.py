@@ -1,1 +1,1 @@
-"""The HTTP interface."""
+"""The REST API: its routes, and the gateway that runs them."""

@@ -7,15 +7,10 @@ from pydantic import WithJsonSchema
 from tastegraph.store.attributes import Kind
 from tastegraph.store.keys import Scope
 from tastegraph.store.records import Value
+from tastegraph.web.access import Written
 
 # A datetime in the server, and ISO 8601 text in UTC once it is JSON.
 Instant = Annotated[Any, WithJsonSchema({"type": "string", "format": "date-time"})]
-
-
-class Written(TypedDict):
-    """The write is on disk. Pass `after=<revision>` to a read on any replica to be sure of seeing it."""
-
-    revision: int
 
 
 class Described(TypedDict):

@@ -6,13 +6,14 @@ and one `body`. FastAPI derives the OpenAPI schema from the same annotations tha
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_type_hints
 from urllib.parse import parse_qsl, unquote_to_bytes
 
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from tastegraph.web.api.problems import HttpError, invalid
+from tastegraph.serving.options import is_repeatable
+from tastegraph.web.problems import HttpError, invalid
 
 QUERIES_REMEMBERED = 128  # an application sends the same few query strings again and again
 NOT_UTF8 = "The URL holds bytes that are not UTF-8. Percent-encode ids and values as UTF-8."
@@ -43,9 +44,7 @@ class Endpoint:
         self.parse_query = lru_cache(QUERIES_REMEMBERED)(self._parse_query)
 
         self._query: type[BaseModel] = get_args(hints["query"])[0] if self.takes_query else Parameters
-        self._repeatable = {
-            name for name, field in self._query.model_fields.items() if get_origin(field.annotation) is tuple
-        }
+        self._repeatable = {name for name, field in self._query.model_fields.items() if is_repeatable(field)}
         self._body: TypeAdapter[Any] = TypeAdapter(hints.get("body", Any))
         self._path = [
             (place, segment[1:-1], TypeAdapter(hints[segment[1:-1]]).validator.validate_python)

@@ -19,11 +19,11 @@ from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tastegraph.errors import TastegraphError
-from tastegraph.web.api.access import RANKS, Call, scope_of
+from tastegraph.web.access import RANKS, Call, scope_of
 from tastegraph.web.api.endpoint import Endpoint
-from tastegraph.web.api.metrics import OTHER_ROUTE
 from tastegraph.web.api.paths import PathTree
-from tastegraph.web.api.problems import HttpError, problem_response
+from tastegraph.web.metrics import OTHER_ROUTE
+from tastegraph.web.problems import HttpError, problem_response
 
 MAX_BODY_BYTES = 16 * 2**20
 MAX_MARKS = 2_000_000  # commas and opening brackets; 16 MB of `0,` or `{},` would take most of a gigabyte to parse

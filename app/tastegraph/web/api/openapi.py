@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 
 from tastegraph.web.api.endpoint import Freshness, method_of
-from tastegraph.web.api.problems import MEDIA_TYPE, Problem
+from tastegraph.web.problems import MEDIA_TYPE, Problem
 
 TITLE = "Tastegraph"
 DESCRIPTION = (

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from tastegraph.store.statistics import Census, take_census
-from tastegraph.web.api.access import Call
+from tastegraph.web.access import Call
 
 PATIENCE_SECONDS = 0.5  # then the page goes out with the last census, or none, and asks again
 CHEAP_SECONDS = 0.25  # a quicker census is taken whenever the data has changed

@@ -14,7 +14,7 @@ from tastegraph.serving.tallies import Tallies
 from tastegraph.store.attributes import Kinds
 from tastegraph.store.browsing import list_entities
 from tastegraph.store.entities import Entity, read_entities, read_kinds, traits_of
-from tastegraph.web.api.access import Call
+from tastegraph.web.access import Call
 from tastegraph.web.dashboard.census import REST
 
 USERS_READ = 500

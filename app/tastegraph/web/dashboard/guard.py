@@ -11,9 +11,9 @@ from fastapi.routing import APIRoute
 
 from tastegraph.errors import InvalidInputError, TastegraphError
 from tastegraph.store.sessions import signer_of
-from tastegraph.web.api.access import Call
-from tastegraph.web.api.problems import HttpError, problem_response
+from tastegraph.web.access import Call
 from tastegraph.web.dashboard.rendering import ROOT, redirect, render
+from tastegraph.web.problems import HttpError, problem_response
 
 COOKIE = "tastegraph_session"
 POLICY = (

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tastegraph.serving.answers import Entry
+from tastegraph.serving.lists import similar_users
 from tastegraph.serving.live import Live
-from tastegraph.serving.personal import similar_users
 from tastegraph.web.dashboard.causes import strongest_causes
 from tastegraph.web.dashboard.rendering import link
 

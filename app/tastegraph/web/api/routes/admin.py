@@ -7,12 +7,13 @@ from fastapi import APIRouter, Body, Query
 from tastegraph.serving import diagnosis
 from tastegraph.serving.answers import Diagnosis
 from tastegraph.serving.options import PersonalOptions
+from tastegraph.serving.request import request_for
 from tastegraph.store import browsing, entities, keys
 from tastegraph.store.attributes import Kind, Owner
 from tastegraph.store.records import MAX_BATCH, AttributeName, Id, Record
 from tastegraph.store.state import read_state
-from tastegraph.web.api.access import Admin
-from tastegraph.web.api.answers import AttributeKinds, Key, Keys, NewKey, Summary, Written
+from tastegraph.web.access import Admin, Written
+from tastegraph.web.api.answers import AttributeKinds, Key, Keys, NewKey, Summary
 
 router = APIRouter(prefix="/v1/admin", tags=["Administration"])
 
@@ -65,7 +66,7 @@ async def summarise_store(call: Admin) -> Summary:
 @router.get("/users/{user_id}/why-not/{item_id}")
 async def why_not(call: Admin, user_id: Id, item_id: Id, query: Annotated[PersonalOptions, Query()]) -> Diagnosis:
     """Why an item is not in the list that this user gets with these options."""
-    return diagnosis.why_not(call.service.live, user_id, item_id, query)
+    return diagnosis.why_not(call.service.live, request_for("recommendations", query, user_id=user_id), item_id)
 
 
 def _key(key: keys.ApiKey) -> Key:

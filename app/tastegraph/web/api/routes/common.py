@@ -11,7 +11,7 @@ from tastegraph.store.entities import Entity
 from tastegraph.store.records import MAX_BATCH, Record, Title
 from tastegraph.web.api.answers import Described
 from tastegraph.web.api.endpoint import Parameters
-from tastegraph.web.api.problems import HttpError
+from tastegraph.web.problems import HttpError
 
 
 class Paging(Parameters):

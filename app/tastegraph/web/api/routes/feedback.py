@@ -7,8 +7,8 @@ from pydantic import Field
 
 from tastegraph.store import browsing, writes
 from tastegraph.store.records import Event, Id, Rating, Tag, TagText, Timestamp
-from tastegraph.web.api.access import Writer
-from tastegraph.web.api.answers import EventPage, RatingPage, TagPage, Written
+from tastegraph.web.access import Writer, Written
+from tastegraph.web.api.answers import EventPage, RatingPage, TagPage
 from tastegraph.web.api.endpoint import Parameters
 from tastegraph.web.api.routes.common import PagingQuery, one_or_many
 

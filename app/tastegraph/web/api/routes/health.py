@@ -12,7 +12,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from tastegraph.errors import UnavailableError
 from tastegraph.jobs.queue import Status, job_counts
-from tastegraph.web.api.access import Anyone, Call, Reader
+from tastegraph.web.access import Anyone, Call, Reader
 from tastegraph.web.api.answers import Health, Readiness
 
 router = APIRouter(tags=["Monitoring"])

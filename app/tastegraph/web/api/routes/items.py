@@ -7,8 +7,8 @@ from fastapi import APIRouter
 from tastegraph.store import browsing, writes
 from tastegraph.store.entities import Entity
 from tastegraph.store.records import Id, Item, ItemFields
-from tastegraph.web.api.access import Writer
-from tastegraph.web.api.answers import ItemPage, StoredItem, Written
+from tastegraph.web.access import Writer, Written
+from tastegraph.web.api.answers import ItemPage, StoredItem
 from tastegraph.web.api.routes.common import BrowsingQuery, SentBack, described, one_or_many, with_id
 
 router = APIRouter(prefix="/v1/items", tags=["Items"])

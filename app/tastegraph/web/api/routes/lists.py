@@ -5,12 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from tastegraph.serving import personal, shared
+from tastegraph.serving import lists
 from tastegraph.serving.answers import Entry, ItemList, ItemLists
 from tastegraph.serving.options import PersonalOptions, RankOptions, SharedOptions, TogetherOptions
+from tastegraph.serving.request import ListRequest, request_for
 from tastegraph.serving.visitor import Visitor
 from tastegraph.store.records import MAX_BATCH, Id
-from tastegraph.web.api.access import Call, Reader
+from tastegraph.web.access import Call, Reader
 
 router = APIRouter(prefix="/v1", tags=["Lists"])
 
@@ -34,22 +35,20 @@ class RankRequest(RankOptions):
 @router.get("/users/{user_id}/recommendations")
 async def recommend(call: Reader, user_id: Id, query: PersonalQuery) -> ItemList:
     """A user's list. An unknown user gets popular items. `explain` needs write scope."""
-    _guard_reasons(call, query)
-    return _counted(call, personal.for_user(call.service.live, user_id, query))
+    return _answer(call, request_for("recommendations", query, user_id=user_id))
 
 
 @router.post("/recommendations")
 async def recommend_to_visitor(call: Reader, body: VisitorRequest) -> ItemList:
     """A list for a visitor with no account, or for a basket. Nothing is stored."""
-    _guard_reasons(call, body)
-    return _counted(call, personal.for_visitor(call.service.live, body, body))
+    return _answer(call, request_for("recommendations", body))
 
 
 @router.post("/recommendations/batch")
 async def recommend_to_many(call: Reader, body: BatchRequest) -> ItemLists:
     """A list for each user, in the order given."""
-    _guard_reasons(call, body)
-    answer = await personal.for_users(call.service.live, body.user_ids, body)
+    request = _permitted(call, request_for("recommendations", body))
+    answer = await lists.answer_each(call.service.live, request, body.user_ids)
     for each in answer["lists"]:
         _count(call, each["items"])
     return answer
@@ -58,43 +57,44 @@ async def recommend_to_many(call: Reader, body: BatchRequest) -> ItemLists:
 @router.post("/rank")
 async def rank(call: Reader, body: RankRequest) -> ItemList:
     """The caller's items, best first for this user. Unknown ids go last."""
-    _guard_reasons(call, body)
-    return _counted(call, personal.rank(call.service.live, body.user_id, body.item_ids, body))
+    return _answer(call, request_for("rank", body, candidates=body.item_ids, item_ids=[]))
 
 
 @router.get("/items/{item_id}/similar")
 async def similar_items(call: Reader, item_id: Id, query: SharedQuery) -> ItemList:
     """Items like this one."""
-    return _counted(call, shared.similar(call.service.live, item_id, query))
+    return _answer(call, request_for("similar", query, item_ids=[item_id]))
 
 
 @router.get("/items/{item_id}/together")
 async def bought_together(call: Reader, item_id: Id, query: Annotated[TogetherOptions, Query()]) -> ItemList:
     """Items that share a basket with this one, or else a user and a day, corrected for popularity."""
-    return _counted(call, shared.together(call.service.live, item_id, query))
+    return _answer(call, request_for("together", query, item_ids=[item_id]))
 
 
 @router.get("/popular")
 async def popular(call: Reader, query: SharedQuery) -> ItemList:
     """The items that most users like."""
-    return _counted(call, shared.popular(call.service.live, query))
+    return _answer(call, request_for("popular", query))
 
 
 @router.get("/trending")
 async def trending(call: Reader, query: SharedQuery) -> ItemList:
     """The items that are rising now."""
-    return _counted(call, shared.trending(call.service.live, query))
+    return _answer(call, request_for("trending", query))
 
 
-def _guard_reasons(call: Call, options: PersonalOptions) -> None:
-    if options.explain:
+def _answer(call: Call, request: ListRequest) -> ItemList:
+    answer = lists.answer(call.service.live, _permitted(call, request))
+    _count(call, answer["items"])
+    return answer
+
+
+def _permitted(call: Call, request: ListRequest) -> ListRequest:
+    if request.explain:
         call.require("write", "Reasons show a user's history, so `explain`")
+    return request
 
 
 def _count(call: Call, items: list[Entry]) -> None:
     call.metrics.count_answers("list", items[0]["source"] if items else "unknown")
-
-
-def _counted(call: Call, answer: ItemList) -> ItemList:
-    _count(call, answer["items"])
-    return answer

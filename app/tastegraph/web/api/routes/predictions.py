@@ -9,7 +9,7 @@ from pydantic import Field, with_config
 from tastegraph.serving import predictions
 from tastegraph.serving.answers import OnePrediction, PredictionList
 from tastegraph.store.records import MAX_BATCH, Id, Record, Timestamp
-from tastegraph.web.api.access import Reader
+from tastegraph.web.access import Reader
 from tastegraph.web.api.endpoint import Parameters
 
 router = APIRouter(prefix="/v1", tags=["Predictions"])

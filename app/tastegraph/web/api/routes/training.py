@@ -13,7 +13,7 @@ from tastegraph.store import versions
 from tastegraph.store.records import Record
 from tastegraph.store.state import read_state
 from tastegraph.store.times import from_stored
-from tastegraph.web.api.access import Admin
+from tastegraph.web.access import Admin
 from tastegraph.web.api.answers import Activated, JobReport, Jobs, Models, ModelVersion
 
 router = APIRouter(prefix="/v1/admin", tags=["Training"])

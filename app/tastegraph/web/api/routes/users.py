@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from tastegraph.serving import personal
+from tastegraph.serving import lists
 from tastegraph.serving.answers import SimilarUsers
 from tastegraph.serving.options import MAX_LIST
 from tastegraph.store import browsing, writes
 from tastegraph.store.entities import Entity
 from tastegraph.store.records import Id, User, UserFields
-from tastegraph.web.api.access import Writer
-from tastegraph.web.api.answers import StoredUser, UserPage, Written
+from tastegraph.web.access import Writer, Written
+from tastegraph.web.api.answers import StoredUser, UserPage
 from tastegraph.web.api.endpoint import Parameters
 from tastegraph.web.api.routes.common import BrowsingQuery, SentBack, described, one_or_many, with_id
 
@@ -65,7 +65,7 @@ async def erase_user(call: Writer, user_id: Id) -> Written:
 
 @router.get("/{user_id}/similar")
 async def similar_users(call: Writer, user_id: Id, query: Annotated[HowMany, Query()]) -> SimilarUsers:
-    return personal.similar_users(call.service.live, user_id, query.n)
+    return lists.similar_users(call.service.live, user_id, query.n)
 
 
 def _stored(user: Entity) -> StoredUser:

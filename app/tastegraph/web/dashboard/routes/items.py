@@ -5,9 +5,9 @@ from typing import Annotated, NamedTuple
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from tastegraph.model.data import NOBODY
+from tastegraph.serving import lists
 from tastegraph.serving.live import Live
-from tastegraph.serving.options import SharedOptions
-from tastegraph.serving.shared import similar
+from tastegraph.serving.request import ListRequest
 from tastegraph.store.browsing import get_entity
 from tastegraph.store.records import Id, Item
 from tastegraph.store.writes import put_entities
@@ -34,7 +34,7 @@ async def find_items(request: Request, call: Operator, q: str = "", cursor: str 
 @router.get("/item")
 async def inspect_item(request: Request, call: Operator, item_id: Annotated[str, Query(alias="id")]) -> Response:
     item, live = await call.read(get_entity, "item", item_id), call.service.live
-    answer = similar(live, item_id, SharedOptions())
+    answer = lists.answer(live, ListRequest(kind="similar", item_ids=[item_id]))
     return await render(
         request, "item", item=item, kinds=dict(live.kinds["item"]), standing=_standing(live, item_id), answer=answer
     )

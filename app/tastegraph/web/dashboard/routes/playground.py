@@ -9,21 +9,21 @@ from pydantic import ValidationError
 from starlette.datastructures import QueryParams
 
 from tastegraph.errors import InvalidInputError
+from tastegraph.serving import lists
 from tastegraph.serving.answers import ItemList
 from tastegraph.serving.live import Live
-from tastegraph.serving.options import SharedOptions
-from tastegraph.serving.personal import for_visitor
-from tastegraph.serving.shared import popular
+from tastegraph.serving.options import SETTABLE, is_repeatable
+from tastegraph.serving.request import ListRequest
 from tastegraph.store.attributes import Kinds, as_number
-from tastegraph.web.api.problems import invalid
-from tastegraph.web.api.routes.lists import VisitorRequest
 from tastegraph.web.dashboard.choices import rating_steps
 from tastegraph.web.dashboard.guard import Operator, Page, origin_of
 from tastegraph.web.dashboard.rendering import render
 from tastegraph.web.dashboard.search import closest_items
+from tastegraph.web.problems import invalid
 
 ITEMS_OFFERED = 8
 POPULAR_READ = 100  # the items whose attributes and tags are offered as interests
+OPTIONS = {name: field for name, field in SETTABLE.items() if name not in ("explain", "predict")}  # always on here
 
 router = APIRouter(route_class=Page)
 
@@ -31,7 +31,8 @@ router = APIRouter(route_class=Page)
 @router.get("/playground")
 async def playground(request: Request, call: Operator, q: str = "") -> Response:
     live = call.service.live
-    offered = [entry["item_id"] for entry in popular(live, SharedOptions(n=POPULAR_READ))["items"]]
+    popular = lists.answer(live, ListRequest(kind="popular", n=POPULAR_READ))
+    offered = [entry["item_id"] for entry in popular["items"]]
     choices = await request.app.state.choice_keeper.latest(live.catalogue.names.keys_of(offered).tolist())
     if q:
         offered = [item.id for item in await call.read(closest_items, q, ITEMS_OFFERED)]
@@ -47,6 +48,7 @@ async def playground(request: Request, call: Operator, q: str = "") -> Response:
         q=q,
         body=body,
         choices=choices,
+        options=OPTIONS,
         steps=rating_steps(live.tallies),
         # What is chosen stays in the form when a search offers other items.
         titles={name: _title(live, name) for name in [*(name for name in chosen if name not in offered), *offered]},
@@ -59,23 +61,24 @@ async def playground(request: Request, call: Operator, q: str = "") -> Response:
 
 def _body_of(form: QueryParams, kinds: Kinds) -> dict[str, Any]:
     """The body of `POST /v1/recommendations`. A field of the form may name an item or an attribute after a colon."""
-    body: dict[str, Any] = {"ratings": [], "item_ids": [], "attributes": {}, "tags": [], "where": []}
+    body: dict[str, Any] = {"ratings": [], "item_ids": [], "attributes": {}, "tags": []}
     for field, value in dict.fromkeys(form.multi_items()):
         match field.partition(":") if value else None:
             case "rating", _, item_id:
                 body["ratings"].append({"item_id": item_id, "rating": as_number(value)})
             case "attribute", _, name:
                 body["attributes"][name] = as_number(value) if kinds.get(name) == "number" else value
-            case ("item_ids" | "tags" | "where") as name, _, _:
+            case ("item_ids" | "tags") as name, _, _:
                 body[name].append(value)
+            case name, _, _ if name in OPTIONS:
+                body[name] = [*body.get(name, []), value] if is_repeatable(OPTIONS[name]) else value
     return body
 
 
 def _try(live: Live, body: dict[str, Any]) -> tuple[ItemList | None, str | None]:
     """The answer, or else what the API would refuse the request with."""
     try:
-        asked = VisitorRequest(**body, explain=True, predict=live.tallies.ratings > 0)
-        return for_visitor(live, asked, asked), None
+        return lists.answer(live, ListRequest(**body, explain=True, predict=live.tallies.ratings > 0)), None
     except ValidationError as error:
         return None, str(invalid(error, "body"))
     except InvalidInputError as error:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from tastegraph.serving import lists
 from tastegraph.serving.diagnosis import why_not
-from tastegraph.serving.options import PersonalOptions
-from tastegraph.serving.personal import for_user
+from tastegraph.serving.request import ListRequest
 from tastegraph.store.browsing import get_entity
 from tastegraph.store.statistics import latest_feedback
 from tastegraph.web.dashboard.guard import Operator, Page
@@ -42,9 +42,9 @@ async def inspect_user(
     matches = await call.read(closest_items, why, MATCHES_OFFERED) if why else []
 
     live = call.service.live
-    options = PersonalOptions(explain=True, predict=live.tallies.ratings > 0)
-    answer = for_user(live, user_id, options)
-    diagnosis = why_not(live, user_id, matches[0].id, options) if matches else None
+    asked = ListRequest(user_id=user_id, explain=True, predict=live.tallies.ratings > 0)
+    answer = lists.answer(live, asked)
+    diagnosis = why_not(live, asked, matches[0].id) if matches else None
     neighbours = neighbours_of(live, user_id, answer["items"])
     return await render(
         request,

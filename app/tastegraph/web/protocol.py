@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from tastegraph.web.api.problems import HttpError, problem_response
+from tastegraph.web.problems import HttpError, problem_response
 
 MAX_HEAD_BYTES = 2**20  # httptools would hold a header of any length in memory, before any key is checked
 

@@ -25,7 +25,7 @@ from tastegraph.logs import configure_logging
 from tastegraph.settings import Settings
 from tastegraph.store.keys import first_key
 from tastegraph.store.opening import open_database
-from tastegraph.web.api.protocol import BoundedProtocol
+from tastegraph.web.protocol import BoundedProtocol
 
 KEEP_ALIVE_SECONDS = 75  # longer than the usual proxy's, so that it never sends on a connection that we are closing
 SHUTDOWN_SECONDS = 20  # for requests in flight
@@ -90,7 +90,7 @@ def _run(config: uvicorn.Config, listener: socket.socket) -> None:
 
 
 def _worker_app(settings: Settings, metrics_folder: Path) -> ASGIApp:
-    from tastegraph.web.api.app import create_app  # a supervisor of several workers need not hold it in memory
+    from tastegraph.web.app import create_app  # a supervisor of several workers need not hold it in memory
 
     configure_logging(settings.log_json)
     if supervisor := multiprocessing.parent_process():

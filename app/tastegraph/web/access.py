@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Concatenate
+from typing import Annotated, Concatenate, TypedDict
 
 from fastapi import Depends, Security
 from fastapi.security import HTTPBearer
@@ -17,13 +17,18 @@ from tastegraph.errors import UnavailableError
 from tastegraph.serving.service import Service
 from tastegraph.store.database import Database
 from tastegraph.store.writes import Write
-from tastegraph.web.api.answers import Written
-from tastegraph.web.api.metrics import Metrics
-from tastegraph.web.api.problems import HttpError
+from tastegraph.web.metrics import Metrics
+from tastegraph.web.problems import HttpError
 
 RANKS = {None: 0, "read": 1, "write": 2, "admin": 3}  # a scope includes those below it
 
 _BEARER = HTTPBearer(scheme_name="Key", description="A key with read, write or admin scope.")
+
+
+class Written(TypedDict):
+    """The write is on disk. Pass `after=<revision>` to a read on any replica to be sure of seeing it."""
+
+    revision: int
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,14 @@ from tastegraph.errors import TastegraphError
 from tastegraph.serving.service import Service
 from tastegraph.settings import Settings
 from tastegraph.store.opening import open_database
-from tastegraph.web.api.access import Call
+from tastegraph.web.access import Call
 from tastegraph.web.api.endpoint import Endpoint
 from tastegraph.web.api.gateway import MAX_BODY_BYTES, Gateway
-from tastegraph.web.api.metrics import Metrics
 from tastegraph.web.api.openapi import TITLE, openapi_schema
-from tastegraph.web.api.problems import HttpError, problem_response
 from tastegraph.web.api.routes import admin, feedback, health, items, lists, predictions, training, users
 from tastegraph.web.dashboard.app import add_dashboard
+from tastegraph.web.metrics import Metrics
+from tastegraph.web.problems import HttpError, problem_response
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,92 @@
+"""How each kind of list is ranked. Every call that a list makes for scores is here."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from tastegraph.event_types import kind_of
+from tastegraph.model.answers import Ranked, Source
+from tastegraph.model.data import NOBODY
+from tastegraph.serving.baskets import RATING
+from tastegraph.serving.fallback import best
+from tastegraph.serving.listing import Selection, Top, draw
+from tastegraph.serving.live import Live
+from tastegraph.serving.request import ListKind, ListRequest
+from tastegraph.sparse.rows import Array
+
+
+def ranked(live: Live, request: ListRequest, selection: Selection) -> Ranked:
+    return draw(RANKERS[request.kind](live, request, selection), request.n, selection)
+
+
+def scored(live: Live, request: ListRequest, selection: Selection, keys: Array) -> Ranked:
+    """These items' personal scores, with boosts, in the order given."""
+    found = live.scorer.score(selection.profile, keys, request.horizon)
+    return found if selection.bonus is None else found._replace(scores=found.scores + selection.bonus[keys])
+
+
+def _recommendations(live: Live, request: ListRequest, selection: Selection) -> Top:
+    return partial(
+        live.scorer.top,
+        selection.profile,
+        excluded=selection.excluded,
+        horizon=request.horizon,
+        bonus=selection.bonus,
+        repeats=request.repeats,
+    )
+
+
+def _rank(live: Live, request: ListRequest, selection: Selection) -> Top:
+    """The caller's items, each once. Ties stay in the order given."""
+    keys = live.catalogue.names.keys_of(dict.fromkeys(request.candidates))
+    keys = keys[(keys != NOBODY) & ~np.isin(keys, selection.excluded)]
+    keys = keys[selection.eligible[keys]]
+    _, scores, sources = scored(live, request, selection, keys)
+    order = np.argsort(-scores, kind="stable")
+
+    def top(n: int, eligible: Array) -> Ranked:
+        places = order[eligible[keys[order]]][:n]
+        return Ranked(keys[places], scores[places], sources[places])
+
+    return top
+
+
+def _similar(live: Live, request: ListRequest, selection: Selection) -> Top:
+    """An unknown item gets the popular list, so that a page which is ahead of the catalogue still has a row."""
+    if selection.item == NOBODY:
+        return _popular(live, request, selection)
+    return partial(live.scorer.similar_items, selection.item, excluded=selection.excluded, bonus=selection.bonus)
+
+
+def _together(live: Live, request: ListRequest, selection: Selection) -> Top:
+    """Only items that have shared a basket with this one, so the list may be short."""
+    key, size, types = selection.item, live.catalogue.size, sorted(live.event_types.items())
+    if request.type is None:
+        kinds = (RATING, *(kind for name, kind in types if live.settings.event_weight(name) > 0))
+    else:
+        kinds = tuple(kind for name, kind in types if kind_of(name) == kind_of(request.type))
+    scores = np.full(size, -np.inf, np.float32) if key == NOBODY else live.baskets.companions(key, kinds, size)
+    return _by_score(scores, Source.HISTORY, selection)
+
+
+def _popular(live: Live, request: ListRequest, selection: Selection) -> Top:
+    return _by_score(live.tallies.popularity(), Source.POPULARITY, selection)
+
+
+def _trending(live: Live, request: ListRequest, selection: Selection) -> Top:
+    return _by_score(live.tallies.trend(), Source.POPULARITY, selection)
+
+
+def _by_score(scores: Array, source: Source, selection: Selection) -> Top:
+    return partial(best, scores, source, excluded=selection.excluded, bonus=selection.bonus)
+
+
+RANKERS: dict[ListKind, Callable[[Live, ListRequest, Selection], Top]] = {
+    "recommendations": _recommendations,
+    "rank": _rank,
+    "similar": _similar,
+    "together": _together,
+    "popular": _popular,
+    "trending": _trending,
+}
