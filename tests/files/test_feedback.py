@@ -1,5 +1,6 @@
 import random
 import re
+import time
 from contextlib import closing
 
 import numpy as np
@@ -110,7 +111,7 @@ def test_old_files_do_not_bring_back_an_erased_user(either_store, database):
     for kind, content in files.items():
         assert "1 of erased users skipped" in either_store.load(kind, content)
         assert either_store.column(kind, "user_id") == ["kept"]
-    assert "1 stored" in either_store.load("ratings", RATINGS + "gone,b,1,2999-01-01\n")
+    assert "1 stored" in either_store.load("ratings", RATINGS + f"gone,b,1,{int(time.time()) + 60}\n")
 
 
 def test_shuffled_files_give_the_same_keys_and_the_same_data_to_train_on(database, tmp_path):

@@ -1,10 +1,12 @@
+import time
+
 from sqlalchemy import select
 
 from tastegraph.store import tables
 from tastegraph.store.browsing import count_rows, get_entity, user_ratings
 from tastegraph.store.changes import read_changes
 from tastegraph.store.contents import read_contents
-from tastegraph.store.erasure import erasure_times
+from tastegraph.store.erased import erasure_times
 from tastegraph.store.writes import apply_writes, delete_item, erase_user
 from tests.support.writing import act, apply_write, ask, put_user, rate, ratings, state_of, tag
 
@@ -48,7 +50,24 @@ def test_a_deleted_item_takes_its_feedback_with_it(database):
     fill(database)
     apply_write(database, delete_item("i"))
     assert ask(database, count_rows) == {"users": 2, "items": 1, "ratings": 1, "events": 0, "tags": 0}
-    assert read_contents(database).deleted_item_ids == {"i"}
     rate(database, (SECRET, "i", 1))
-    assert read_contents(database).deleted_item_ids == set()
+    assert read_contents(database).deleted_item_ids == {"i"}
     assert [row["item_id"] for row in ask(database, user_ratings, "other").rows] == ["j"]
+
+
+def test_no_retry_or_old_file_brings_an_erased_user_back(database, cli, tmp_path):
+    ahead = int(time.time()) + 3600  # from a clock in the wrong zone
+    events = [{"timestamp": 1000}, {"event_id": "e"}, {"timestamp": ahead}]
+    act(database, *events)
+    rate(database, ("u", "i", 3, ahead + 1))
+    apply_write(database, erase_user("u"))
+
+    act(database, *events, {"user_id": "other", "timestamp": 1000})
+    rate(database, ("u", "i", 3, 1000), ("u", "i", 3, ahead + 1))
+    old = f"user_id,item_id,timestamp,event_id\nu,i,1000,\nu,i,,\nu,i,{ahead},\nu,i,{ahead + 5},e\n"
+    (tmp_path / "old.csv").write_text(old)
+    assert "4 of erased users skipped" in cli("import", "events", tmp_path / "old.csv").out
+    assert ask(database, count_rows) == {"users": 1, "items": 1, "ratings": 0, "events": 1, "tags": 0}
+
+    act(database, {"event_id": "new"}, {"timestamp": ahead + 9})
+    assert ask(database, count_rows)["events"] == 3

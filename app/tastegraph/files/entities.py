@@ -13,7 +13,7 @@ from tastegraph.files.review import Faults, Review
 from tastegraph.progress import Progress
 from tastegraph.store.attributes import Owner, as_text, values_of
 from tastegraph.store.entities import foresee_trait_limit, read_kinds, save_entities, set_kinds
-from tastegraph.store.erasure import erasure_times
+from tastegraph.store.erased import erasure_times
 from tastegraph.store.hiding import follow_catalogue, shown_but_unlisted
 from tastegraph.store.identity import TABLE_OF, find_keys
 from tastegraph.store.records import MAX_TRAITS, Item, User, Value, check_tag, check_text

@@ -13,7 +13,6 @@ from tastegraph.progress import Progress
 from tastegraph.settings import UNLISTED_EVENT_WEIGHT, Settings
 from tastegraph.store import bulk_import
 from tastegraph.store.attributes import Owner
-from tastegraph.store.erasure import erasure_times
 from tastegraph.store.records import (
     DEFAULT_EVENT_TYPE,
     ID_RULE,
@@ -25,6 +24,7 @@ from tastegraph.store.records import (
     is_id,
 )
 from tastegraph.store.state import off_scale, read_state
+from tastegraph.store.times import IN_THE_FUTURE, latest_allowed
 from tastegraph.store.transaction import Transaction
 
 EVENT = ["user_id", "item_id", "type", "timestamp"]
@@ -38,7 +38,7 @@ def check_ratings(review: Review, connection: Connection, settings: Settings) ->
     users, items, values = review.ids("user_id"), review.ids("item_id"), review.numbers("rating")
     review.refuse(values.is_null(), "rating", "is empty; give a rating, or remove the row")
     review.refuse(values.abs() > MAX_RATING, "rating", f"is beyond the limit, {MAX_RATING:,.0f}")
-    ratings = pl.DataFrame([users, items, values, review.times("timestamp")])
+    ratings = pl.DataFrame([users, items, values, _past_times(review)])
     if review.valid.any():
         trial = Transaction(connection, read_state(connection))
         scale = trial.adopt_scale(*_extent(values.filter(review.valid)))
@@ -80,7 +80,7 @@ def check_events(review: Review, connection: Connection, settings: Settings) -> 
             review.ids("item_id"),
             review.ids("type", required=False).cast(pl.String).fill_null(usual_type),
             review.numbers("count").fill_null(1.0),
-            review.times("timestamp"),
+            _past_times(review),
             review.ids("event_id", required=False).cast(pl.String),
             review.ids("basket_id", required=False).cast(pl.String),
         ]
@@ -123,7 +123,7 @@ def check_tags(review: Review, connection: Connection, settings: Settings) -> St
     review.refuse(users.is_null() & items.is_null(), "tag", "needs a user_id, an item_id or both")
     rows = pl.DataFrame([users, items, tags]).filter(review.valid)
     if review.options.dry_run:
-        _foresee_tag_limit(_without_erased(rows, connection), connection)
+        _foresee_tag_limit(bulk_import.without_erased(connection, rows), connection)
     return _storing(rows, pl.DataFrame.unique, bulk_import.insert_tags, connection, "each counts once")
 
 
@@ -139,12 +139,13 @@ def _foresee_tag_limit(rows: pl.DataFrame, connection: Connection) -> None:
 
 def _storing(rows: pl.DataFrame, merge: Frames, insert: Insert, connection: Connection, merge_rule: str) -> Storing:
     """The slow work is done here, before any lock is taken."""
-    kept = _without_erased(rows, connection)
+    kept = bulk_import.without_erased(connection, rows)
     erased, merged = rows.height - kept.height, merge(kept)
     repeats = kept.height - merged.height
 
     def store(transaction: Transaction | None, summary: Summary, progress: Progress) -> None:
-        final = _without_erased(merged, transaction.connection) if transaction else merged  # one may be erased since
+        # A user may have been erased since.
+        final = bulk_import.without_erased(transaction.connection, merged) if transaction else merged
         summary.merged, summary.erased = repeats, erased + merged.height - final.height
         if repeats:
             summary.notes.append(f"Where rows of the file stand for the same thing, {merge_rule}.")
@@ -155,11 +156,7 @@ def _storing(rows: pl.DataFrame, merge: Frames, insert: Insert, connection: Conn
     return store
 
 
-def _without_erased(rows: pl.DataFrame, connection: Connection) -> pl.DataFrame:
-    """What an erased user did after the erasure is new, and is kept."""
-    erased = erasure_times(connection, rows["user_id"].drop_nulls().unique())
-    if not erased:
-        return rows
-    erased_at = pl.col("user_id").cast(pl.String).replace_strict(erased, default=None, return_dtype=pl.Int64)
-    is_later = pl.col("timestamp") > erased_at if "timestamp" in rows else False
-    return rows.filter(erased_at.is_null() | is_later)
+def _past_times(review: Review) -> pl.Series:
+    times = review.times("timestamp")
+    review.refuse(times > latest_allowed(), "timestamp", IN_THE_FUTURE)
+    return times

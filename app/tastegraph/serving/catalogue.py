@@ -78,7 +78,7 @@ class Catalogue:
                 self.deleted[key] = self.has_deletions = True
             self.names.assign(key, item.id if item else None)
             self.titles[key] = item.title if item else None
-            self.visible[key] = item is not None and not item.hidden
+            self.visible[key] = item is not None and item.is_shown(self.deleted_ids)
         touched = np.zeros(self.size, bool)
         touched[list(items)] = True
         self._columns |= replaced(self._columns, touched, columns_of(filter(None, items.values())))

@@ -166,8 +166,8 @@ class Live:
             for key, name in changes.item_ids.items():
                 self.catalogue.names.assign(key, name)
         if changes.items:
-            self._update_items(changes.items)
             self.catalogue.deleted_ids.update(changes.deleted_ids)
+            self._update_items(changes.items)
         for key, name in changes.user_ids.items():
             self.users.assign(key, name)
         for key, user in changes.users.items():

@@ -48,7 +48,7 @@ class Snapshot:
             contents.state,
             contents.data,
             [item.id if item else None for item in items],
-            np.array([item is not None and not item.hidden for item in items]),
+            np.array([item is not None and item.is_shown(contents.deleted_item_ids) for item in items]),
             sorted(contents.deleted_item_ids),
             columns_of(filter(None, items)),
             tallies,

@@ -12,6 +12,7 @@ from tastegraph.progress import Progress
 from tastegraph.store import tables
 from tastegraph.store.bulk_export import EVENTS, SCHEMAS, frame_of
 from tastegraph.store.database import on_postgres
+from tastegraph.store.erased import erased_marks, erasure_times, were_erased
 from tastegraph.store.feedback import event_upsert, rating_upsert
 from tastegraph.store.identity import resolve_keys
 from tastegraph.store.limits import check_trait_limit
@@ -103,6 +104,19 @@ def insert_tags(transaction: Transaction, tags: pl.DataFrame, progress: Progress
     return added
 
 
+def without_erased(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
+    """What an erased user did after the erasure is new, and is kept. A row with no time may be old, and is not."""
+    if "event_id" in rows and (gone := erased_marks(connection, rows["event_id"].drop_nulls())):
+        rows = rows.filter(~pl.col("event_id").is_in(gone).fill_null(False))
+    if erased := erasure_times(connection, rows["user_id"].drop_nulls().unique()):
+        is_theirs = rows["user_id"].cast(pl.String).is_in(list(erased)).fill_null(False)
+        theirs = rows.filter(is_theirs)
+        times = theirs["timestamp"] if "timestamp" in rows else [None] * theirs.height
+        is_old = were_erased(connection, erased, list(zip(theirs["user_id"], times, strict=True)))
+        rows = pl.concat([rows.filter(~is_theirs), theirs.filter(~pl.Series(is_old, dtype=pl.Boolean))])
+    return rows
+
+
 def stored_events(connection: Connection, event_ids: Collection[str]) -> pl.DataFrame:
     """What these ids stand for already."""
     queries = (EVENTS.where(HAS_EVENT_ID, tables.events.c.event_id.in_(batch)) for batch in in_batches(event_ids))
@@ -191,4 +205,5 @@ def _only_new(connection: Connection, target: Table) -> Upsert:
 
 
 def _sql(connection: Connection, statement: Upsert, names: list[str], source: str) -> str:
-    return str(statement.from_select(names, text(source).columns(*map(column, names))).compile(connection))
+    statement = statement.from_select(names, text(source).columns(*map(column, names)))
+    return str(statement.compile(connection, compile_kwargs={"literal_binds": True}))

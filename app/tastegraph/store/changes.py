@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, Select, Table, and_, bindparam, func, select
+from sqlalchemy import Connection, Select, Table, and_, bindparam, select
 
 from tastegraph.model.data import History
 from tastegraph.settings import Settings
@@ -17,8 +17,8 @@ from tastegraph.store.entities import Entity, read_entities, read_kinds
 from tastegraph.store.histories import Events, Ratings, combine, pair_codes, seconds, take, text_codes
 from tastegraph.store.identity import read_event_types
 from tastegraph.store.state import State, read_state
-from tastegraph.store.statements import rows_by_key
-from tastegraph.store.tables import NO_KEY, NO_TIME
+from tastegraph.store.statements import believable_time, rows_by_key
+from tastegraph.store.tables import NO_KEY
 
 _NO_EVENTS = Events.of()
 # With stale statistics PostgreSQL takes the log's tail for a third of it, and would scan all feedback to join them.
@@ -66,12 +66,14 @@ _PAIRS: Select[*tuple[Any, ...]] = (
         _id_of(tables.users, _touched.c.user_key),
         _id_of(tables.items, _touched.c.item_key),
         tables.ratings.c.rating,
-        func.coalesce(tables.ratings.c.time, NO_TIME),
+        believable_time(tables.ratings),
     )
     .outerjoin_from(_touched, tables.ratings, _same_pair(tables.ratings))
     .order_by(*_touched.c)
 )
-_EVENTS = select(tables.events).outerjoin_from(_touched, tables.events, _same_pair(tables.events))
+_EVENTS = select(tables.events, believable_time(tables.events)).outerjoin_from(
+    _touched, tables.events, _same_pair(tables.events)
+)
 _DELETED = select(tables.deleted_items.c.id)
 _TIME_OF_REVISION = select(_log.time).where(_log.revision == bindparam("revision")).limit(1)
 
@@ -143,6 +145,6 @@ def _ratings(pairs: list[Any]) -> Ratings:
 def _events(rows: list[Any]) -> Events:
     if not rows:
         return _NO_EVENTS
-    user, item, kind, time, _, basket, count, *_ = zip(*rows, strict=True)
+    user, item, kind, _, _, basket, count, *_, time = zip(*rows, strict=True)
     events = Events.of(user, item, kind, count, seconds(time), text_codes(basket))
     return take(events, np.argsort(pair_codes(events), kind="stable"))

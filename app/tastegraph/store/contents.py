@@ -21,7 +21,7 @@ from tastegraph.store.entities import Entity, read_entities, read_kinds, traits_
 from tastegraph.store.histories import Events, Ratings, combine, pair_codes, seconds, take, text_codes
 from tastegraph.store.identity import SEPARATOR, read_event_types
 from tastegraph.store.state import State, read_state
-from tastegraph.store.tables import NO_TIME
+from tastegraph.store.statements import believable_time
 
 USERS_IN_A_SLICE = 512
 PAGES_IN_A_SLICE = 1024
@@ -39,7 +39,7 @@ class Contents:
     kinds: dict[Owner, dict[str, Kind]]
     events: Events  # by user, then item
     event_types: dict[str, int]
-    deleted_item_ids: set[str]
+    deleted_item_ids: set[str]  # even if they have come back
 
 
 def read_contents(database: Database, progress: Progress = silent) -> Contents:
@@ -47,7 +47,7 @@ def read_contents(database: Database, progress: Progress = silent) -> Contents:
         progress("Reading the store", 0)
         state, kinds, event_types = read_state(connection), read_kinds(connection), read_event_types(connection)
         users, items = _by_key(read_entities(connection, "user")), _by_key(read_entities(connection, "item"))
-        deleted = set(connection.scalars(select(tables.deleted_items.c.id).except_(select(tables.items.c.id))))
+        deleted = set(connection.scalars(select(tables.deleted_items.c.id)))
         ratings = _read_ratings(connection, len(users), part_of(progress, 0.1, 0.7))
         events = _read_events(connection, len(users), part_of(progress, 0.7, 0.9))
     owners, cells = combine(ratings, events, event_types, database.settings)
@@ -86,7 +86,7 @@ def _read_ratings(connection: Connection, n_users: int, progress: Progress) -> R
         (row.user_key, _numbers("i4")),
         (row.item_key, _numbers("i4")),
         (millionths, lambda joined: (_numbers("i8")(joined) / RATING_UNITS).astype(np.float32)),
-        (func.coalesce(row.time, NO_TIME), _times),
+        (believable_time(tables.ratings), _times),
     ]
     return Ratings.of(*_read_columns(connection, tables.ratings, columns, n_users, progress))
 
@@ -98,7 +98,7 @@ def _read_events(connection: Connection, n_users: int, progress: Progress) -> Ev
         (row.item_key, _numbers("i4")),
         (row.type_key, _numbers("i4")),
         (row["count"], _numbers("f8")),
-        (row.time, _times),
+        (believable_time(tables.events), _times),
         # SQLite drops the separators between leading empty strings, so each id gets a prefix.
         (" " + row.basket_id, _baskets),
     ]

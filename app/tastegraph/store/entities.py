@@ -1,7 +1,7 @@
 """Users and items, with their attributes and tags."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -24,7 +24,7 @@ from tastegraph.store.transaction import Transaction, bulk_writing
 RESERVED_NAMES = {"user": {"user_id"}, "item": {"item_id", "title", "hidden"}}
 _BLANK: dict[Owner, dict[str, Any]] = {
     "user": {"attributes": {}},
-    "item": {"attributes": {}, "title": None, "hidden": False},
+    "item": {"attributes": {}, "title": None, "hidden": False, "described": True},
 }
 
 
@@ -37,8 +37,13 @@ class Entity:
     attributes: dict[str, Value]
     title: str | None = None
     hidden: bool = False
+    described: bool = False  # an item that was written as one, and not only named by feedback
     tags: dict[str, int] = field(default_factory=dict)  # how often each was given to it, or by it
     own_tags: list[str] = field(default_factory=list)  # those that name no other user or item
+
+    def is_shown(self, deleted_ids: Container[str]) -> bool:
+        """A deleted item that late feedback brings back stays out of lists until it is described again."""
+        return not self.hidden and (self.described or self.id not in deleted_ids)
 
 
 def traits_of(attributes: Mapping[str, Value | None], tags: Mapping[str, int], kinds: Kinds) -> dict[Trait, float]:
@@ -153,7 +158,7 @@ def _merge(fields: dict[str, Any], record: User | Item, kinds: Kinds) -> dict[st
         else:
             attributes[name] = _as_numbers(record, name, value) if kinds[name] == "number" else value
     named = {name: getattr(record, name) for name in record.model_fields_set & fields.keys()}
-    return fields | named | {"attributes": attributes}
+    return fields | named | {"attributes": attributes} | ({"described": True} if isinstance(record, Item) else {})
 
 
 def _as_numbers(record: User | Item, name: str, value: Value) -> Value:

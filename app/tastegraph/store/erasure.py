@@ -1,30 +1,24 @@
 """Deleting users and items. Their keys are never given out again, which masks them in every model version."""
 
-import hashlib
-from collections.abc import Iterable
-
 from sqlalchemy import Connection, Table, delete, func, select
 
 from tastegraph.store import tables
 from tastegraph.store.attributes import Owner
 from tastegraph.store.database import BusyError, Lock, on_postgres
+from tastegraph.store.erased import remember_erasure
 from tastegraph.store.feedback import touch_tagged
 from tastegraph.store.identity import TABLE_OF, alone, key_columns, require_key
-from tastegraph.store.state import read_state
 from tastegraph.store.statements import execute_rows, upsert
-from tastegraph.store.times import now
 from tastegraph.store.transaction import Transaction
 
 
 def erase_user(transaction: Transaction, user_id: str) -> None:
-    """Remove every row that names the user, and remember a hash of the id so that imports pass over their old rows."""
+    """Remove every row that names the user, and remember enough to pass over their feedback if it comes again."""
     connection = transaction.connection
     key = _remove(transaction, "user", user_id)
+    remember_erasure(transaction, user_id, key)
     for table in (tables.ratings, tables.events, tables.changes):
         connection.execute(delete(table).where(table.c.user_key == key))
-    insert = upsert(connection, tables.erasures)
-    insert = insert.on_conflict_do_update(index_elements=["digest"], set_={"time": insert.excluded.time})
-    execute_rows(connection, insert, [(_digest(transaction.state.store_id, user_id), now())])
     transaction.touched = {pair for pair in transaction.touched if pair[0] != key} | {alone("user", key)}
     transaction.erased = True
 
@@ -36,19 +30,6 @@ def delete_item(transaction: Transaction, item_id: str) -> None:
         _delete_by_item(connection, table, key)
     insert = upsert(connection, tables.deleted_items).on_conflict_do_update(index_elements=["id"], set_={"key": key})
     execute_rows(connection, insert, [(item_id, key)])
-
-
-def erasure_times(connection: Connection, user_ids: Iterable[str]) -> dict[str, int]:
-    """When each of these users was erased, for those who were."""
-    erased = dict(connection.execute(select(tables.erasures.c.digest, tables.erasures.c.time)).all())
-    if not erased:
-        return {}
-    salt = read_state(connection).store_id
-    return {user_id: time for user_id in user_ids if (time := erased.get(_digest(salt, user_id)))}
-
-
-def _digest(salt: str, user_id: str) -> str:
-    return hashlib.sha256(f"{salt}{user_id}".encode()).hexdigest()
 
 
 def _remove(transaction: Transaction, owner: Owner, wanted: str) -> int:

@@ -5,18 +5,19 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Insert, Table, delete, func, or_, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Insert, Table, bindparam, delete, func, or_, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from tastegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from tastegraph.store import tables
+from tastegraph.store.erased import erased_marks, erasure_times, were_erased
 from tastegraph.store.identity import find_keys, require_key, resolve_keys
 from tastegraph.store.limits import check_trait_limit
 from tastegraph.store.records import Event, Rating, Tag
 from tastegraph.store.state import off_scale
 from tastegraph.store.statements import dialect_insert, execute_rows, in_batches, upsert
 from tastegraph.store.tables import HAS_EVENT_ID, NO_ID, NO_KEY
-from tastegraph.store.times import to_stored
+from tastegraph.store.times import latest_allowed, to_stored
 from tastegraph.store.transaction import Transaction
 
 
@@ -33,7 +34,7 @@ class EventRow(NamedTuple):
 
 
 def rating_upsert(connection: Connection) -> postgresql.Insert | sqlite.Insert:
-    """The later timestamp wins. Where they are equal, or either is missing, the later write does."""
+    """The later timestamp wins. Where they are equal, or either is missing or in the future, the later write does."""
     return _rating_upsert(connection.dialect.name)
 
 
@@ -41,10 +42,11 @@ def rating_upsert(connection: Connection) -> postgresql.Insert | sqlite.Insert:
 def _rating_upsert(dialect: str) -> postgresql.Insert | sqlite.Insert:
     insert = dialect_insert(dialect, tables.ratings)
     new, old = insert.excluded, tables.ratings.c
+    latest = bindparam("latest", callable_=latest_allowed, type_=BigInteger)
     return insert.on_conflict_do_update(
         index_elements=tables.ratings.primary_key,
         set_={"rating": new.rating, "time": new.time},
-        where=or_(new.time.is_(None), old.time.is_(None), new.time >= old.time),
+        where=or_(new.time.is_(None), old.time.is_(None), new.time >= old.time, old.time > latest),
     )
 
 
@@ -63,9 +65,30 @@ def save_ratings(transaction: Transaction, rows: Sequence[tuple[Rating, int]]) -
     for place, (record, _) in enumerate(rows):
         if not scale.low <= record.rating <= scale.high:
             raise InvalidInputError(f"row {place}, rating: {off_scale(record.rating, scale)}.")
+    if not (rows := _without_erased(transaction, rows)):
+        return
     users, items = _resolve(transaction, [record for record, _ in rows])
-    stored = [(users[r.user_id], items[r.item_id], r.rating, _time_of(r, received)) for r, received in rows]
-    _store(transaction, rating_upsert(transaction.connection), stored)
+    stored = [
+        {"user_key": users[r.user_id], "item_key": items[r.item_id], "rating": r.rating, "time": _time_of(r, received)}
+        | {"latest": latest_allowed() if r.timestamp else received}  # one made now replaces any other
+        for r, received in rows
+    ]
+    transaction.connection.execute(rating_upsert(transaction.connection), stored)
+    transaction.touch((users[r.user_id], items[r.item_id]) for r, _ in rows)
+    transaction.feedback_written += len(rows)
+
+
+def _without_erased[R: (Rating, Event)](transaction: Transaction, rows: Sequence[tuple[R, int]]) -> list[tuple[R, int]]:
+    connection = transaction.connection
+    dated = [(record.user_id, to_stored(record.timestamp)) for record, _ in rows if record.timestamp]
+    erased = erasure_times(connection, {user_id for user_id, _ in dated})
+    old = {pair for pair, is_old in zip(dated, were_erased(connection, erased, dated), strict=True) if is_old}
+    gone = erased_marks(connection, [r.event_id for r, _ in rows if isinstance(r, Event) and r.event_id])
+    return [
+        (r, at)
+        for r, at in rows
+        if (r.user_id, _time_of(r, at)) not in old and getattr(r, "event_id", None) not in gone
+    ]
 
 
 def fold_events(records: Iterable[Event]) -> list[Event]:
@@ -85,6 +108,7 @@ def fold_events(records: Iterable[Event]) -> list[Event]:
 
 def save_events(transaction: Transaction, rows: Sequence[tuple[Event, int]]) -> None:
     """Each event comes with the time at which it was received."""
+    rows = _without_erased(transaction, rows)
     records = [record for record, _ in rows]
     users, items = _resolve(transaction, records)
     types = resolve_keys(transaction, tables.event_types, (record.type for record in records))

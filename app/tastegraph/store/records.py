@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, StrictBool, WithJsonSchema, model_validator
 
-from tastegraph.store.times import parse_time
+from tastegraph.store.times import parse_feedback_time, parse_time
 
 MAX_BATCH = 10_000  # rows in one request
 MAX_ID_LENGTH = 256  # also of a tag, an event type and an attribute's name
@@ -96,9 +96,9 @@ _SCALARS = [_TEXT, _NUMBER, {"type": "boolean"}]
 Id = Annotated[str, PlainValidator(check_id), _either(_WORD, _INTEGER)]
 TagText = Annotated[str, PlainValidator(check_tag), _either(_WORD, _INTEGER)]
 Title = Annotated[str, PlainValidator(check_text), _either(_TEXT, _INTEGER)]
-Timestamp = Annotated[
-    datetime, PlainValidator(parse_time), _either({"type": "string", "examples": ["2024-03-04T12:00:00Z"]}, _NUMBER)
-]
+_INSTANT = _either({"type": "string", "examples": ["2024-03-04T12:00:00Z"]}, _NUMBER)
+Timestamp = Annotated[datetime, PlainValidator(parse_time), _INSTANT]
+FeedbackTime = Annotated[datetime, PlainValidator(parse_feedback_time), _INSTANT]
 RatingValue = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_RATING, le=MAX_RATING)]
 Count = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0, le=MAX_COUNT)]
 Money = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_VALUE, le=MAX_VALUE)]
@@ -123,7 +123,7 @@ class Rating(Record):
     user_id: Id
     item_id: Id
     rating: RatingValue
-    timestamp: Timestamp | None = None
+    timestamp: FeedbackTime | None = None
 
 
 class Event(Record):
@@ -133,7 +133,7 @@ class Event(Record):
     item_id: Id
     type: Id = DEFAULT_EVENT_TYPE
     count: Count = 1.0
-    timestamp: Timestamp | None = None
+    timestamp: FeedbackTime | None = None
     event_id: Id | None = None
     basket_id: Id | None = None
     value: Money | None = Field(default=None, description="The money for the whole line.")

@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Column, Connection, Insert, Row, Select, Table
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Insert, Row, Select, Table, bindparam, case
 from sqlalchemy.dialects import postgresql, sqlite
+
+from tastegraph.store.tables import NO_TIME
+from tastegraph.store.times import latest_allowed
 
 MAX_PARAMETERS = 10_000  # SQLite takes 32,766 in one statement, and PostgreSQL 65,535
 
@@ -28,6 +31,14 @@ def execute_rows(connection: Connection, statement: Insert, rows: Sequence[Seque
     names = statement.table.columns.keys()
     if rows:
         connection.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
+
+
+def believable_time(table: Table) -> ColumnElement[int]:
+    """The time of feedback, with NO_TIME for none and for one in the future."""
+    return case(
+        (table.c.time <= bindparam("latest", callable_=latest_allowed, type_=BigInteger, unique=True), table.c.time),
+        else_=NO_TIME,
+    )
 
 
 def is_serial(number: int) -> bool:

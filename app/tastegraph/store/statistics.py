@@ -6,10 +6,11 @@ from datetime import date, datetime, timedelta
 from math import ceil
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, Select, Table, func, literal, null, select, union_all
+from sqlalchemy import Column, Connection, Select, Table, func, null, select, union_all
 
 from tastegraph.store import tables
 from tastegraph.store.browsing import count_rows
+from tastegraph.store.statements import believable_time
 from tastegraph.store.tables import NO_TIME
 from tastegraph.store.times import DAY, EARLIEST, from_stored, to_stored
 
@@ -64,8 +65,13 @@ def _by_day(table: Table, step: int, values: list[Column[Any]]) -> Select[*tuple
 def latest_feedback(connection: Connection, user_key: int, skipped: int, limit: int) -> list[Feedback]:
     """Ratings and events together, newest first; undated ones last."""
     ratings, events, types, items = tables.ratings.c, tables.events.c, tables.event_types.c, tables.items.c
-    acted = select(events.item_key, types.id.label("type"), events["count"].label("amount"), events.time)
-    rated = select(ratings.item_key, null(), ratings.rating, func.coalesce(ratings.time, literal(NO_TIME)))
+    acted = select(
+        events.item_key,
+        types.id.label("type"),
+        events["count"].label("amount"),
+        believable_time(tables.events).label("time"),
+    )
+    rated = select(ratings.item_key, null(), ratings.rating, believable_time(tables.ratings))
     both = union_all(
         acted.where(events.user_key == user_key, types["key"] == events.type_key),
         rated.where(ratings.user_key == user_key),

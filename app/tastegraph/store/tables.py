@@ -79,6 +79,7 @@ items = _named(
     _required("attributes", JSON, server_default="{}"),
     Column("title", Text),
     _required("hidden", Boolean, server_default=false()),
+    _required("described", Boolean, server_default=false()),  # written as an item, and not only named by feedback
 )
 
 event_types = _named("event_types")
@@ -127,6 +128,9 @@ tags = Table(
 
 # Salted hashes of erased users' ids.
 erasures = Table("erasures", metadata, _part_of_key("digest", Name), _required("time", BigInteger))
+
+# Salted hashes of what the time of an erasure does not cover: its events' ids, and feedback that was dated ahead.
+erased_feedback = Table("erased_feedback", metadata, _part_of_key("digest", Name), sqlite_with_rowid=False)
 
 # Items that are hidden only because a full catalogue lacked them. A later one may show these again, and no others.
 missing_items = Table("missing_items", metadata, _part_of_key("key", Integer))

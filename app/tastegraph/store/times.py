@@ -12,6 +12,7 @@ EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
 LATEST = datetime(3000, 1, 1, tzinfo=UTC)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 TIME_RULE = "give an ISO 8601 time, or seconds or milliseconds since 1970, between the years 1900 and 3000"
+IN_THE_FUTURE = "is more than a day in the future; check the clock, the time zone and the format"
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
@@ -35,6 +36,17 @@ def parse_time(value: object) -> datetime:
 
 def now() -> int:
     return time.time_ns() // 1000
+
+
+def latest_allowed() -> int:
+    """For feedback, with a day's allowance for clocks and zones. A later time that is already stored counts as none."""
+    return now() + DAY
+
+
+def parse_feedback_time(value: object) -> datetime:
+    if to_stored(instant := parse_time(value)) > latest_allowed():
+        raise ValueError(f"{instant.isoformat()} {IN_THE_FUTURE}")
+    return instant
 
 
 def to_stored(instant: datetime) -> int:

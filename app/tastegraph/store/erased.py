@@ -1,0 +1,66 @@
+"""What is remembered of erased users, so that no retry or old file brings them back. It is all salted hashes."""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, Table, select
+
+from tastegraph.store import tables
+from tastegraph.store.statements import execute_rows, in_batches, upsert
+from tastegraph.store.tables import NO_ID
+from tastegraph.store.times import now
+from tastegraph.store.transaction import Transaction
+
+
+def remember_erasure(transaction: Transaction, user_id: str, key: int) -> None:
+    """Call while the user's feedback is still there."""
+    connection, salt, time = transaction.connection, transaction.state.store_id, now()
+    insert = upsert(connection, tables.erasures)
+    insert = insert.on_conflict_do_update(index_elements=["digest"], set_={"time": insert.excluded.time})
+    execute_rows(connection, insert, [(_digest(salt, user_id), time)])
+
+    events = tables.events.c
+    marks = set(connection.scalars(select(events.event_id).where(events.user_key == key, events.event_id != NO_ID)))
+    for row in (tables.ratings.c, events):
+        ahead = connection.scalars(select(row.time).where(row.user_key == key, row.time > time))
+        marks.update(_moment(user_id, later) for later in ahead)
+    insert = upsert(connection, tables.erased_feedback).on_conflict_do_nothing()
+    execute_rows(connection, insert, [(_digest(salt, mark),) for mark in marks])
+
+
+def erasure_times(connection: Connection, user_ids: Collection[str]) -> dict[str, int]:
+    """When each of these users was erased, for those who were."""
+    return {user_id: row.time for user_id, row in _find(connection, tables.erasures, user_ids).items()}
+
+
+def erased_marks(connection: Connection, marks: Collection[str]) -> set[str]:
+    """Those of these event ids, or moments, that went with an erased user."""
+    return set(_find(connection, tables.erased_feedback, marks))
+
+
+def were_erased(
+    connection: Connection, erased: Mapping[str, int], rows: Sequence[tuple[str, int | None]]
+) -> list[bool]:
+    """For each user id and time, whether feedback with them is from before that user's erasure."""
+    ahead = erased_marks(connection, {_moment(*row) for row in rows if row[0] in erased})
+    return [
+        user_id in erased and (time is None or time <= erased[user_id] or _moment(user_id, time) in ahead)
+        for user_id, time in rows
+    ]
+
+
+def _moment(user_id: str, time: int | None) -> str:
+    return f"{user_id}\n{time}"  # no event id holds a line break
+
+
+def _find(connection: Connection, table: Table, texts: Collection[str]) -> dict[str, Row[*tuple[Any, ...]]]:
+    # No salt comes back while the table is empty, which spares the hashing.
+    salt = connection.scalar(select(tables.state.c.store_id).where(select(table).exists())) if len(texts) else None
+    by_digest = {_digest(salt, text): text for text in texts} if salt else {}
+    found = (connection.execute(select(table).where(table.c.digest.in_(batch))) for batch in in_batches(by_digest))
+    return {by_digest[row.digest]: row for rows in found for row in rows}
+
+
+def _digest(salt: str, text: str) -> str:
+    return hashlib.sha256(f"{salt}{text}".encode()).hexdigest()
