@@ -28,7 +28,7 @@ ROUNDS = 2
 
 def kill_before(pattern, count, database_url, *words):
     command = [*DYING, pattern, str(count), *words]
-    outcome = subprocess.run(command, env=environment(database_url), capture_output=True, text=True)
+    outcome = subprocess.run(command, env=environment(database_url, stall_seconds=1), capture_output=True, text=True)
     assert outcome.returncode == -signal.SIGKILL, outcome.stderr
 
 
@@ -59,6 +59,7 @@ def test_a_killed_training_leaves_the_old_model_and_no_part_of_the_new(database,
         assert [version.id for version in ask(database, list_versions)] == [first]
         assert list_for(open_live(database), "u1") == served
 
+    database.settings = database.settings.model_copy(update={"stall_seconds": 1})
     second = train_now(database).id
     assert (open_live(database).model_id, ask(database, queue.jobs_with, "running")) == (second, [])
     with database.read() as connection:

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tastegraph.jobs import queue
-from tastegraph.jobs.lock import training_lock
+from tastegraph.jobs.running import run_job
+from tastegraph.jobs.schedule import start_next_job
+from tastegraph.store.versions import list_versions
 from tests.support.commands import COMMAND, environment
 from tests.support.writing import ask, eventually, rate_in_two_groups, state_of
 
@@ -69,10 +71,27 @@ def test_a_stopped_worker_hands_its_job_back_and_a_killed_ones_is_retried(databa
 
     with started(database, [*COMMAND, "worker"]):
         job_when(database, "running")
-        with training_lock(database) as held:
-            assert not held
-    with started(database, [*COMMAND, "worker"]):
-        eventually(lambda: ask(database, queue.get_job, 1).attempts == 2)
+        assert start_next_job(database) is None
+    with started(database, [*COMMAND, "worker"], stall_seconds=1):
+        eventually(lambda: ask(database, queue.get_job, 1).attempts >= 2)
+
+
+def test_a_frozen_worker_is_taken_over_from_and_changes_nothing_when_it_wakes(database):
+    rate_in_two_groups(database)
+    with started(database, [*COMMAND, "worker"]) as worker:
+        (trainer,) = eventually(lambda: descendants(worker.pid))
+        with database.write():  # so that neither is frozen with SQLite's one write lock
+            for pid in (worker.pid, trainer):
+                os.kill(int(pid), signal.SIGSTOP)
+        try:
+            database.settings = database.settings.model_copy(update={"stall_seconds": 1})
+            run_job(database, eventually(lambda: start_next_job(database)))
+        finally:
+            for pid in (worker.pid, trainer):
+                os.kill(int(pid), signal.SIGCONT)
+        eventually(lambda: has_ended(trainer))
+    job = ask(database, queue.get_job, 1)
+    assert (job.status, job.attempts, [version.id for version in ask(database, list_versions)]) == ("succeeded", 2, [1])
 
 
 def test_a_hung_training_is_ended_and_its_job_retried(database):

@@ -1,28 +1,32 @@
+import fcntl
 import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
 import psycopg
 import pytest
-from sqlalchemy import event, text
+from sqlalchemy import event, make_url, text
 
 from tastegraph.errors import ConflictError, InvalidInputError, UnavailableError
 from tastegraph.settings import Settings
+from tastegraph.store import database as database_module
 from tastegraph.store import tables
 from tastegraph.store.browsing import count_rows
 from tastegraph.store.database import Database
 from tastegraph.store.identity import resolve_keys
 from tastegraph.store.opening import VERSION_TABLE
 from tastegraph.store.records import MAX_ID_LENGTH
-from tastegraph.store.transaction import bulk_writing
+from tastegraph.store.transaction import bulk_writing, writing
 from tastegraph.store.writes import apply_writes, erase_user
 from tests.support.commands import COMMAND, environment
 from tests.support.stores import opened
-from tests.support.writing import act, ask, put_item, rate, ratings, state_of, tag
+from tests.support.writing import act, apply_write, ask, eventually, put_item, rate, ratings, state_of, tag
 
 on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 on_postgres = pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
@@ -60,7 +64,9 @@ def test_another_applications_database_is_refused(database_url):
         opened(database_url)
 
 
-@pytest.mark.parametrize("url", ["store.db", "mysql://u:hunter2@localhost/db", "sqlite://", "sqlite://store.db"])
+@pytest.mark.parametrize(
+    "url", ["store.db", "mysql://u:hunter2@localhost/db", "sqlite://", "sqlite://store.db", "postgres://u:hunter2@[/db"]
+)
 def test_an_unusable_url_is_explained_without_its_password(url):
     with pytest.raises(InvalidInputError, match="must look like") as refusal:
         opened(url)
@@ -123,6 +129,85 @@ def test_a_full_disk_fails_the_whole_commit_and_loses_nothing(database):
     outcomes = apply_writes(database, [ratings(("u", "i", 1)), ratings(*((n, "i", 1) for n in range(2000)))])
     assert ["disk is full" in str(outcome) for outcome in outcomes] == [True, True]
     assert (state_of(database).revision, ask(database, count_rows)["ratings"]) == (1, 1)
+
+
+@on_sqlite
+def test_no_write_can_start_while_a_commit_or_a_checkpoint_runs(database):
+    """That overlap is what the WAL-reset bug needs. A commit may run an automatic checkpoint before it returns."""
+    shut_out = {}
+
+    def try_the_lock(step):
+        with Path(f"{database.file}-lock").open() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shut_out[step] = False
+            except BlockingIOError:
+                shut_out[step] = True
+
+    rate(database, ("u", "i", 3))
+    event.listen(database.engine, "after_cursor_execute", lambda _, __, statement, *rest: try_the_lock(statement))
+    event.listen(database.engine, "checkin", lambda *_: try_the_lock("after the commit"))
+    apply_write(database, erase_user("u"))
+    assert {"BEGIN IMMEDIATE", "after the commit", "PRAGMA wal_checkpoint(TRUNCATE)"} < set(shut_out)
+    assert all(shut_out.values())
+    try_the_lock("idle")
+    assert not shut_out["idle"]
+
+
+@on_sqlite
+def test_an_id_erased_during_a_long_read_leaves_the_files_once_that_ends(database, tmp_path):
+    def in_a_file():  # from another process: closing a file drops all of this one's locks on it
+        return subprocess.run(["grep", "-rq", "someone@example.org", tmp_path]).returncode == 0
+
+    rate(database, ("someone@example.org", "i", 3))
+    with database.read() as export:
+        count_rows(export)
+        apply_write(database, erase_user("someone@example.org"))
+        assert in_a_file()
+    eventually(lambda: not in_a_file(), seconds=20)
+
+
+@on_postgres
+def test_the_servers_own_timeouts_end_none_of_our_work(database_url):
+    with psycopg.connect(database_url) as connection:
+        for setting in ("statement_timeout", "idle_in_transaction_session_timeout", "idle_session_timeout"):
+            connection.execute(f"ALTER DATABASE {connection.info.dbname} SET {setting} = 200")
+    with opened(database_url) as database:
+        for work in (database.connect, database.read, database.write):
+            with work() as connection:
+                connection.execute(text("SELECT pg_sleep(0.25)"))
+                time.sleep(0.25)
+                assert count_rows(connection)["users"] == 0
+        with pytest.raises(UnavailableError, match="ended the work"), database.write() as connection:
+            connection.execute(text("SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(5)"))
+
+
+@on_postgres
+def test_a_writer_that_freezes_loses_its_locks_but_a_slow_import_does_not(database, monkeypatch):
+    monkeypatch.setattr(database_module, "FROZEN_SECONDS", 0.5)
+    with pytest.raises(UnavailableError), writing(database):
+        assert rate(database, ("u", "i", 3)) == 1
+    with bulk_writing(database):
+        time.sleep(0.7)
+    assert state_of(database).revision == 2
+
+
+@on_postgres
+def test_libpqs_forms_of_url_are_taken(database, database_url):
+    url = make_url(database_url)
+    with database.read() as connection:
+        sockets = connection.scalar(text("SHOW unix_socket_directories")).split(",")[0]
+    user, server = f"{url.username}:{url.password or 'a/b=c'}", f"{url.host}:{url.port}"
+    forms = [
+        f"postgresql://{user}@%2Fno%2Fsuch%2Ffolder:{url.port},{server}/{url.database}",
+        f"postgres://{user}@/{url.database}?host={url.host},{url.host}&port={url.port}",
+        f"postgresql+psycopg://{user}@{server}/{url.database}?options=-c%20work_mem=8MB",
+    ]
+    if Path(sockets, f".s.PGSQL.{url.port}").exists():
+        forms.append(f"postgresql://{user}@{quote(sockets, safe='')}:{url.port}/{url.database}")
+    for form in forms:
+        with opened(form) as same:
+            assert state_of(same) == state_of(database)
 
 
 @on_postgres

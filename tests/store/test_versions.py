@@ -6,7 +6,7 @@ from sqlalchemy import delete, func, select, update
 
 from tastegraph.errors import ConflictError, NotFoundError
 from tastegraph.jobs.running import train_now
-from tastegraph.jobs.schedule import read_situation, reason_to_retrain
+from tastegraph.jobs.schedule import due_retraining
 from tastegraph.model.format import FORMAT
 from tastegraph.model.model import pack
 from tastegraph.model.training import train
@@ -87,7 +87,7 @@ def test_a_model_that_lacks_a_part_is_set_aside_and_trained_again(database):
     with pytest.raises(DamagedModelError, match="lacks parts"):
         activate(database, model_id)
     assert load_active(database) is None
-    assert reason_to_retrain(ask(database, read_situation), database.settings, now() + DAY) == "no model"
+    assert ask(database, due_retraining, database.settings, now() + DAY).reason == "no model"
 
 
 def test_a_newer_format_is_refused_unread_and_an_older_one_is_set_aside(database, cli):

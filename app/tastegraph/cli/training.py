@@ -27,15 +27,19 @@ def train(
     from tastegraph.sparse.blocks import run_on_threads
     from tastegraph.sparse.spark import spark_blocks
     from tastegraph.store.opening import open_database
+    from tastegraph.store.state import read_state
 
     started = time.monotonic()
     parameters = parse_assignments(assignments)
     blocks = spark_blocks(spark) if spark else nullcontext(run_on_threads)
     with closing(open_database()) as database, blocks as run_blocks, progress_bar() as progress:
         version = train_now(database, method, parameters, progress, run_blocks)
-    if version.status == "rejected":
+        with database.read() as connection:
+            active = read_state(connection).active_model_id
+    if version.id != active:
+        cause = version.objection or "Another was activated after this training was asked for."
         raise ConflictError(
-            f"Model {version.id} did not replace the active one: {version.objection}\n"
+            f"Model {version.id} did not replace the active one: {cause}\n"
             f"To use it all the same: tastegraph models activate {version.id}"
         )
     seconds = time.monotonic() - started

@@ -2,6 +2,9 @@
 
 import os
 import sys
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from tastegraph.errors import TastegraphError
 from tastegraph.jobs.children import read_orders, stop_on_signals, when_parent_ends
@@ -20,27 +23,24 @@ def _work(settings: Settings) -> None:
     work(Database(settings), stop)
 
 
-def _train(settings: Settings, job_id: int) -> None:
+def _train(settings: Settings, job: dict[str, Any]) -> None:
     when_parent_ends(lambda: os._exit(1))
     os.nice(TRAINING_NICENESS)
-    from tastegraph.jobs.queue import get_job
+    from tastegraph.jobs.queue import Job
     from tastegraph.jobs.running import run_for_worker
     from tastegraph.store.database import Database
 
-    database = Database(settings)
-    with database.read() as connection:
-        job = get_job(connection, job_id)
-    run_for_worker(database, job)
+    run_for_worker(Database(settings), TypeAdapter(Job).validate_python(job))
 
 
 def main() -> None:
-    settings, job_id = read_orders()
+    settings, job = read_orders()
     configure_logging(settings.log_json)
     try:
-        if job_id is None:
+        if job is None:
             _work(settings)
         else:
-            _train(settings, job_id)
+            _train(settings, job)
     except TastegraphError as error:
         sys.exit(str(error))
 

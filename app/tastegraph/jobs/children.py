@@ -27,9 +27,9 @@ POLL_SECONDS = 0.1
 
 
 @contextmanager
-def child_process(settings: Settings, job_id: int | None = None) -> Iterator[subprocess.Popen[bytes]]:
+def child_process(settings: Settings, job: object = None) -> Iterator[subprocess.Popen[bytes]]:
     """A worker or, given a job, the process that trains for it."""
-    orders = {"settings": settings.model_dump(mode="json", exclude={"admin_key"}), "job_id": job_id}
+    orders = {"settings": settings.model_dump(mode="json", exclude={"admin_key"}), "job": job}
     # -P keeps the current folder off the import path. In its own group, the child leaves Ctrl-C to its parent.
     command = [sys.executable, "-P", "-m", "tastegraph.jobs"]
     child = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, process_group=0)
@@ -76,9 +76,9 @@ def wait_for(child: subprocess.Popen[bytes], stop: threading.Event, seconds: flo
     return True
 
 
-def read_orders() -> tuple[Settings, int | None]:
+def read_orders() -> tuple[Settings, dict[str, Any] | None]:
     orders: dict[str, Any] = orjson.loads(sys.stdin.buffer.readline())
-    return Settings(**orders["settings"]), orders["job_id"]
+    return Settings(**orders["settings"]), orders["job"]
 
 
 def stop_on_signals() -> threading.Event:

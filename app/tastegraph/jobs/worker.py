@@ -4,13 +4,13 @@ import logging
 import subprocess
 import threading
 import time
+from contextlib import suppress
 
-from tastegraph.errors import TastegraphError
+from tastegraph.errors import ConflictError, TastegraphError, UnavailableError
 from tastegraph.jobs import queue
 from tastegraph.jobs.children import child_process, wait_for
-from tastegraph.jobs.lock import training_lock
 from tastegraph.jobs.queue import Job
-from tastegraph.jobs.schedule import enqueue_if_due
+from tastegraph.jobs.schedule import start_next_job
 from tastegraph.store.database import Database
 from tastegraph.store.versions import prune_versions
 
@@ -19,7 +19,6 @@ logger = logging.getLogger(__name__)
 IDLE_SECONDS = 0.5
 SECONDS_AFTER_ERROR = 2
 SECONDS_BETWEEN_PRUNINGS = 60
-LOOKS_BEFORE_A_STALL = 10
 STALLED = "The training made no progress, and was ended. If it is only slow, raise TASTEGRAPH_STALL_SECONDS."
 
 
@@ -28,53 +27,48 @@ def work(database: Database, stop: threading.Event) -> None:
     next_pruning = 0.0
     while not stop.is_set():
         try:
-            with training_lock(database) as held:
-                if held and (_run_next_job(database, stop) or time.monotonic() > next_pruning):
-                    prune_versions(database)
-                    next_pruning = time.monotonic() + SECONDS_BETWEEN_PRUNINGS
+            if job := start_next_job(database):
+                _supervise(database, job, stop)
+            if job or time.monotonic() > next_pruning:
+                prune_versions(database)
+                database.empty_wal()
+                next_pruning = time.monotonic() + SECONDS_BETWEEN_PRUNINGS
             stop.wait(IDLE_SECONDS)
         except TastegraphError as error:
             logger.warning("The worker will try again: %s", error)
             stop.wait(SECONDS_AFTER_ERROR)
 
 
-def _run_next_job(database: Database, stop: threading.Event) -> bool:
-    queue.recover(database)
-    with database.read() as connection:
-        waiting = queue.jobs_with(connection, "queued")
-    if job := waiting[0] if waiting else enqueue_if_due(database):
-        _supervise(database, queue.start(database, job), stop)
-    return job is not None
-
-
 def _supervise(database: Database, job: Job, stop: threading.Event) -> None:
     logger.info("Job %d started (%s)", job.id, job.reason)
-    with child_process(database.settings, job.id) as trainer:
+    with child_process(database.settings, job) as trainer:
         if stalled := _stalls(database, job, trainer, stop):
             trainer.kill()
-    outcome = _reread(database, job)
-    if outcome.status == "running" and stalled:
-        outcome = queue.retry(database, job, STALLED)
-    if outcome.status == "running" and stop.is_set():
-        queue.hand_back(database, job)
-    elif outcome.status == "succeeded":
+    with database.write() as connection:
+        with suppress(ConflictError):  # the trainer has ended the job itself, or it was taken over
+            if stop.is_set():
+                queue.hand_back(connection, job)
+            else:
+                queue.retry(connection, job, STALLED if stalled else queue.DIED)
+        outcome = queue.get_job(connection, job.id)
+    if outcome.status == "succeeded":
         logger.info("Job %d made model %s", job.id, outcome.model_id)
-    else:
-        logger.warning("Job %d: %s", job.id, outcome.error or f"its process ended with status {trainer.returncode}")
+    elif not stop.is_set():
+        logger.warning("Job %d: %s", job.id, outcome.error or "Another worker has taken it over.")
 
 
 def _stalls(database: Database, job: Job, trainer: subprocess.Popen[bytes], stop: threading.Event) -> bool:
-    """Wait for the trainer. A hung one would hold up every later training, so wait only while its job moves."""
-    patience, moved = database.settings.stall_seconds, time.monotonic()
-    while not wait_for(trainer, stop, patience / LOOKS_BEFORE_A_STALL):
-        earlier, job = job, _reread(database, job)
-        if job != earlier:
+    """Wait for the trainer, but only while its job moves. Renew the lease too, which a busy trainer may not."""
+    settings, moved = database.settings, time.monotonic()
+    while not wait_for(trainer, stop, queue.lease_seconds(settings) / queue.HEARTBEATS_PER_LEASE):
+        earlier = job
+        try:
+            with suppress(UnavailableError), database.write() as connection:
+                job = queue.renew(connection, job)
+        except ConflictError:
+            return False
+        if (job.stage, job.progress) != (earlier.stage, earlier.progress):
             moved = time.monotonic()
-        elif time.monotonic() - moved > patience:
+        elif time.monotonic() - moved > settings.stall_seconds:
             return True
     return False
-
-
-def _reread(database: Database, job: Job) -> Job:
-    with database.read() as connection:
-        return queue.get_job(connection, job.id)

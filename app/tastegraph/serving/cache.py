@@ -39,7 +39,7 @@ def cache_folder(database: Database) -> Path:
     if chosen := database.settings.cache_dir:
         return chosen / "tastegraph"
     if database.is_sqlite:
-        return Path(f"{database.engine.url.database}-cache")
+        return Path(f"{database.file}-cache")
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "tastegraph"  # noqa: PTH111
 
 

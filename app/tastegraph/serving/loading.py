@@ -1,5 +1,7 @@
 """Building a `Live` from the store and the local cache."""
 
+from contextlib import suppress
+
 from tastegraph.model.model import unpack
 from tastegraph.progress import Progress, silent
 from tastegraph.serving.cache import CachedFile
@@ -34,6 +36,8 @@ def _load_model(database: Database, progress: Progress) -> LoadedModel:
         still_active = read_state(connection).active_model_id == before.active_model_id
     instead_of = before.active_model_id if still_active else None
     if loaded is None:
+        with suppress(OSError):  # a withdrawn version must not live on in the cache
+            CachedFile(database, before.store_id, "model", "").path.unlink()
         return LoadedModel(instead_of=instead_of)
     version, info, arrays = loaded
     file = CachedFile(database, before.store_id, "model", f"{version.id} {version.created_at}")

@@ -1,21 +1,23 @@
 """Connections and transactions, with what differs between SQLite and PostgreSQL."""
 
-import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from enum import IntEnum
-from typing import Any
+from pathlib import Path
 
-import orjson
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
+from sqlalchemy import Connection, exc, func, select, text
 
-from tastegraph.errors import InvalidInputError, TastegraphError, UnavailableError
+from tastegraph.errors import TastegraphError, UnavailableError
 from tastegraph.settings import Settings
+from tastegraph.store import wal
+from tastegraph.store.engines import engine_for
+from tastegraph.store.times import now
 
-CONNECT_SECONDS = 3
-WAL_BYTES_KEPT = 64 * 2**20  # an import would otherwise leave a log of its own size behind
-OLDEST_SQLITE = (3, 35)  # for RETURNING
-URL_RULE = "TASTEGRAPH_DATABASE_URL must look like sqlite:///path/to/file.db or postgresql://user:password@host/name"
+FROZEN_SECONDS = 30  # a process that holds something and is silent for this long loses it
+WAL_RETRY_SECONDS = 1
+LOCKED = "The store is locked by another writer, such as an import. Try again shortly."
+MAY_IDLE = "SET LOCAL idle_in_transaction_session_timeout = 0"  # for a write that works long between statements
 
 
 class BusyError(UnavailableError):
@@ -28,7 +30,6 @@ class Lock(IntEnum):
     SCHEMA = 0x7A57E0
     BULK = 0x7A57E1
     JOBS = 0x7A57E2
-    TRAINING = 0x7A57E3
 
 
 class Database:
@@ -36,9 +37,10 @@ class Database:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        url = _parse_url(settings.database_url)
-        self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = (_sqlite_engine if self.is_sqlite else _postgres_engine)(url, settings.lock_wait_seconds)
+        self.engine = engine_for(settings.database_url, settings.lock_wait_seconds)
+        self.is_sqlite = self.engine.name == "sqlite"
+        self.file = Path(self.engine.url.database or "").resolve()  # of a SQLite store
+        self._wal_retry: threading.Timer | None = None
 
     def read(self) -> AbstractContextManager[Connection]:
         """A transaction that sees the store as it was at one moment, and blocks nobody."""
@@ -47,11 +49,14 @@ class Database:
     @contextmanager
     def write(self, lock: Lock | None = None) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. To change data, use `transaction.writing`."""
-        # A SQLite transaction that starts as a reader fails at once, without waiting, if another writes first.
-        begin = "BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN ISOLATION LEVEL READ COMMITTED"
-        with self._transaction(begin) as connection:
-            if lock:
-                take_lock(connection, lock)
+        if self.is_sqlite:  # a transaction that starts as a reader fails at once if another writes first
+            begin = "BEGIN IMMEDIATE"
+        else:
+            limit = f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s'"
+            begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {limit}"
+        with self._sole_writer(self.settings.lock_wait_seconds), self._transaction(begin) as connection:
+            if lock and not self.is_sqlite:
+                connection.execute(select(func.pg_advisory_xact_lock(lock.value)))
             yield connection
 
     @contextmanager
@@ -69,6 +74,34 @@ class Database:
             if (explained := self._explain(error)) is None:
                 raise
             raise explained from error
+
+    def empty_wal(self) -> None:
+        """Old pages in SQLite's log still hold what was erased. If a long reader needs them, keep trying."""
+        if not self.is_sqlite:
+            return
+        self._cancel_wal_retry()
+        with suppress(UnavailableError), self._sole_writer(WAL_RETRY_SECONDS), self.connect() as connection:
+            if wal.truncate(connection):
+                return
+        self._wal_retry = retry = threading.Timer(WAL_RETRY_SECONDS, self.empty_wal)
+        retry.daemon = True
+        retry.start()
+
+    def _cancel_wal_retry(self) -> None:
+        if self._wal_retry:
+            self._wal_retry.cancel()
+
+    @contextmanager
+    def _sole_writer(self, seconds: float) -> Iterator[None]:
+        with ExitStack() as held:
+            try:
+                if self.is_sqlite:
+                    held.enter_context(wal.write_lock(self.file, seconds))
+            except BlockingIOError:
+                raise BusyError(LOCKED) from None
+            except OSError as error:
+                raise self._unusable(error.strerror) from error
+            yield
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
@@ -89,21 +122,27 @@ class Database:
         detail = str(cause).partition("\n")[0]  # later lines may quote a row
         # On PostgreSQL: a lock timeout, a deadlock, or a unique value that another writer committed first.
         if code.startswith(("SQLITE_BUSY", "55P03", "40P01", "23505")):
-            return BusyError("The store is locked by another writer, such as an import. Try again shortly.")
+            return BusyError(LOCKED)
         if code.startswith(("SQLITE_FULL", "53100")):
             return UnavailableError("The store's disk is full, and nothing was stored. Free some space and try again.")
         if code.startswith(("SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
-            fix = "Check that its folder exists, can be written to and has free space."
-            return UnavailableError(f"The store {self.engine.url.database} cannot be used: {detail}. {fix}")
+            return self._unusable(detail)
         if code.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
             fix = "Check TASTEGRAPH_DATABASE_URL, or restore a backup."
-            return UnavailableError(f"{self.engine.url.database} is damaged or is not a store: {detail}. {fix}")
+            return UnavailableError(f"{self.file} is damaged or is not a store: {detail}. {fix}")
+        if code in ("57014", "25P03"):  # cancelled; silent for too long in a transaction
+            return UnavailableError(f"PostgreSQL ended the work, and nothing was stored: {detail}. Try again.")
         if not self.is_sqlite and (isinstance(cause, driver.OperationalError) or code in ("25006", "42501")):
             fix = "Check the server and TASTEGRAPH_DATABASE_URL, then try again."
             return UnavailableError(f"PostgreSQL cannot be used: {detail}. {fix}")
         return None
 
+    def _unusable(self, cause: str | None) -> UnavailableError:
+        fix = "Check that its folder exists, can be written to and has free space."
+        return UnavailableError(f"The store {self.file} cannot be used: {cause}. {fix}")
+
     def close(self) -> None:
+        self._cancel_wal_retry()
         self.engine.dispose()
 
 
@@ -111,66 +150,8 @@ def on_postgres(connection: Connection) -> bool:
     return connection.dialect.name == "postgresql"
 
 
-def take_lock(connection: Connection, lock: Lock) -> None:
-    """Hold a lock until the transaction ends."""
+def store_time(connection: Connection) -> int:
+    """Now, by a clock that every process on the store shares."""
     if on_postgres(connection):
-        connection.execute(select(func.pg_advisory_xact_lock(lock.value)))
-
-
-def _parse_url(text: str) -> URL:
-    try:
-        url = make_url(text)
-    except exc.ArgumentError, ValueError:
-        raise InvalidInputError(URL_RULE) from None
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() != "sqlite" or url.host or url.database in (None, "", ":memory:"):
-        raise InvalidInputError(URL_RULE)
-    return url.set(drivername="sqlite")
-
-
-def _engine(url: URL, **options: Any) -> Engine:
-    return create_engine(
-        url,
-        hide_parameters=True,  # errors are logged, and parameters hold user ids
-        json_serializer=lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
-        json_deserializer=orjson.loads,
-        **options,
-    )
-
-
-def _sqlite_engine(url: URL, lock_wait: float) -> Engine:
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        needed = ".".join(map(str, OLDEST_SQLITE))
-        raise InvalidInputError(
-            f"This Python's SQLite is older than {needed}. Use a newer Python build, or PostgreSQL."
-        )
-    engine = _engine(url, connect_args={"timeout": lock_wait, "isolation_level": None})
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        connection.execute("PRAGMA synchronous = FULL")  # NORMAL may lose the last commits in a power cut
-        connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves data in the drive's cache
-        connection.execute("PRAGMA secure_delete = ON")
-        connection.execute(f"PRAGMA journal_size_limit = {WAL_BYTES_KEPT}")
-
-    return engine
-
-
-def _postgres_engine(url: URL, lock_wait: float) -> Engine:
-    # Without these a server that vanishes, as opposed to one that stops, would hang its callers for many minutes.
-    patience = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
-    options = {name: value for name, value in patience.items() if name not in url.query}
-    try:
-        engine = _engine(url, connect_args=options | {"autocommit": True}, client_encoding="utf8", pool_pre_ping=True)
-    except ImportError:
-        raise InvalidInputError("PostgreSQL needs its driver. In a clone: pip install '.[postgres]'") from None
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.execute(f"SET lock_timeout = {max(1, round(lock_wait * 1000))}; SET jit = off")
-        # An acknowledged write must be on disk. Every other value of this setting already waits for that.
-        if connection.execute("SHOW synchronous_commit").fetchone() == ("off",):
-            connection.execute("SET synchronous_commit = local")
-
-    return engine
+        return int(connection.scalar(text("SELECT extract(epoch FROM clock_timestamp()) * 1000000")))
+    return now()

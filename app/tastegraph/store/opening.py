@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, inspect, select, text
 from tastegraph.errors import ConflictError, InvalidInputError
 from tastegraph.settings import Scale, Settings, load_settings
 from tastegraph.store import tables
-from tastegraph.store.database import BusyError, Database, Lock, on_postgres
+from tastegraph.store.database import MAY_IDLE, BusyError, Database, Lock, on_postgres
 from tastegraph.store.state import read_state
 from tastegraph.store.transaction import writing
 
@@ -81,6 +81,8 @@ def _migrate(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
+    if on_postgres(connection):
+        connection.exec_driver_sql(MAY_IDLE)
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")

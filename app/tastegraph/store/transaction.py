@@ -13,7 +13,7 @@ from sqlalchemy import Connection, delete, exc, insert, select, update
 
 from tastegraph.settings import Scale
 from tastegraph.store import tables
-from tastegraph.store.database import Database, Lock
+from tastegraph.store.database import MAY_IDLE, Database, Lock
 from tastegraph.store.state import State, covering_scale, read_state
 from tastegraph.store.statements import execute_rows
 from tastegraph.store.times import now
@@ -71,8 +71,8 @@ def writing(database: Database) -> Iterator[Transaction]:
         if revision % REVISIONS_BETWEEN_PRUNINGS == 0 or len(transaction.touched) > REVISIONS_BETWEEN_PRUNINGS:
             _prune_log(transaction)
         _save_state(transaction)
-    if transaction.erased and database.is_sqlite:
-        _empty_write_ahead_log(database)
+    if transaction.erased:
+        database.empty_wal()
 
 
 @contextmanager
@@ -83,6 +83,7 @@ def bulk_writing(database: Database) -> Iterator[Transaction]:
     """
     with database.write() as connection:
         if not database.is_sqlite:
+            connection.exec_driver_sql(MAY_IDLE)
             connection.exec_driver_sql(f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({Lock.BULK.value})")
         transaction = Transaction(connection, read_state(connection))
         yield transaction
@@ -120,14 +121,3 @@ def _prune_log(transaction: Transaction) -> None:
     if floor is not None:
         transaction.connection.execute(delete(tables.changes).where(revision <= floor))
         transaction.update_state(log_floor=floor)
-
-
-def _empty_write_ahead_log(database: Database) -> None:
-    """Old pages there still hold what was erased. If a long reader is in the way, later writes overwrite them."""
-    with database.connect() as connection:
-        patience = connection.exec_driver_sql("PRAGMA busy_timeout").scalar()
-        connection.exec_driver_sql("PRAGMA busy_timeout = 200")
-        try:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-        finally:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {patience}")

@@ -1,25 +1,26 @@
 """Model versions: saving, activating, loading and pruning."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, exists, insert, select, update
 
 from tastegraph.errors import ConflictError, NotFoundError, UnavailableError
 from tastegraph.model.format import FORMAT
 from tastegraph.model.model import Model, pack, unpack
 from tastegraph.progress import Progress, silent
+from tastegraph.settings import Settings
 from tastegraph.sparse.rows import Array
 from tastegraph.store.chunks import DamagedModelError, Packed, assemble, split
 from tastegraph.store.database import Database
 from tastegraph.store.state import State, read_state
 from tastegraph.store.statements import execute_rows, is_serial
-from tastegraph.store.tables import erasures, model_chunks, models
-from tastegraph.store.times import DAY, now
+from tastegraph.store.tables import erasures, jobs, model_chunks, models
+from tastegraph.store.times import DAY, HOUR, now
 from tastegraph.store.transaction import Transaction, writing
 
 logger = logging.getLogger(__name__)
@@ -67,10 +68,20 @@ def get_version(connection: Connection, model_id: int) -> Version:
     )
 
 
+def active_version(connection: Connection) -> Version | None:
+    active = read_state(connection).active_model_id
+    return None if active is None else get_version(connection, active)
+
+
 def save_version(
-    database: Database, model: Model, parameters: Mapping[str, Any], origin: Origin, progress: Progress = silent
+    database: Database,
+    model: Model,
+    parameters: Mapping[str, Any],
+    origin: Origin,
+    fence: Callable[[Connection], object] = lambda _: None,
+    progress: Progress = silent,
 ) -> int:
-    """Store a model out of sight. `publish` makes it a version."""
+    """Store a model out of sight. `publish` makes it a version. `fence` may refuse each transaction, by raising."""
     info, arrays = pack(model)
     size = sum(array.nbytes for array in arrays.values())
     described = {"method": model.method, "parameters": parameters, "report": model.report, "objection": model.objection}
@@ -78,11 +89,13 @@ def save_version(
         status=PARTIAL, format=FORMAT, size=size, created_at=now(), **described, **vars(origin)
     )
     with database.write() as connection:
+        fence(connection)
         model_id: int = connection.execute(statement.returning(models.c.id)).scalar_one()
     saved = 0
     for chunk in split(info, arrays):
         progress("Saving the model", min(saved / max(size, 1), 1))
         with database.write() as connection:
+            fence(connection)
             execute_rows(connection, insert(model_chunks), [(model_id, *chunk)])
         saved += len(chunk.data)
     return model_id
@@ -148,32 +161,53 @@ def activate(database: Database, model_id: int) -> int:
         if get_version(transaction.connection, model_id).status == "damaged":
             raise ConflictError(f"Model {model_id} is damaged. Choose another, or train again.")
         newest = max(v.id for v in list_versions(transaction.connection) if v.status == "ready" or v.id == model_id)
+        transaction.connection.execute(update(models).where(models.c.id == model_id).values(chosen_at=now()))
         transaction.update_state(active_model_id=model_id, held=model_id < newest)
     return transaction.state.revision
 
 
+def must_be_replaced(connection: Connection, active: Version, settings: Settings, time: int) -> bool:
+    """Whether it has known an erased user for too long. One chosen by hand gets the usual time again, up to a limit."""
+    usual, limit = time - settings.retrain_hours * HOUR, time - settings.erasure_days * DAY
+    return _knew_one_erased_by(connection, active, limit if active.chosen_at > usual else max(usual, limit))
+
+
+def _knew_one_erased_by(connection: Connection, version: Version, time: float) -> bool:
+    since = erasures.c.time.between(version.data_time, int(time))
+    return version.data_time <= time and bool(connection.scalar(select(exists().where(since))))
+
+
 def prune_versions(database: Database) -> None:
-    """Delete what is not worth keeping. Call it only while no other process can be saving a model."""
+    """Delete what is not worth keeping. What is once marked for that can never be wanted again, so anyone may."""
     with database.read() as connection:
-        unwanted = _unwanted(database, connection)
-    if unwanted:
-        with writing(database) as transaction:  # so that none is activated meanwhile
-            unwanted = _unwanted(database, transaction.connection)
-            transaction.connection.execute(update(models).where(models.c.id.in_(unwanted)).values(status=PARTIAL))
+        if not _unwanted(connection, database.settings):
+            return
+    with writing(database) as transaction:  # so that none is activated meanwhile
+        unwanted = _unwanted(transaction.connection, database.settings)
+        transaction.connection.execute(update(models).where(models.c.id.in_(unwanted)).values(status=PARTIAL))
+        if transaction.state.active_model_id in unwanted:
+            logger.error("The active model was withdrawn: it knew an erased user, and no new one could be trained.")
+            transaction.update_state(active_model_id=None, held=False)
     for model_id in unwanted:
         _delete(database, model_id)
 
 
-def _unwanted(database: Database, connection: Connection) -> set[int]:
-    settings, versions = database.settings, list_versions(connection)
-    overdue = erasures.c.time <= now() - int(settings.erasure_days * DAY)
-    erased_at = connection.scalar(select(func.max(erasures.c.time)).where(overdue)) or 0
-    clean = [version for version in versions if version.data_time > erased_at]
+def _unwanted(connection: Connection, settings: Settings) -> set[int]:
+    versions, limit = list_versions(connection), now() - settings.erasure_days * DAY
+    clean = [version for version in versions if not _knew_one_erased_by(connection, version, limit)]
     # Rejected versions must not crowd out those that a rollback would need, so only the newest of them stays.
-    kept = [version.id for version in clean if version.status == "ready"][: settings.keep_models]
-    kept += [version.id for version in clean[:1]]
-    stored = connection.scalars(select(models.c.id).union(select(model_chunks.c.model_id)))
-    return set(stored) - {*kept, read_state(connection).active_model_id}
+    kept = [version for version in clean if version.status == "ready"][: settings.keep_models] + clean[:1]
+    if (active := active_version(connection)) and (active in clean or not _is_irreplaceable(connection, active)):
+        kept.append(active)
+    stored = set(connection.scalars(select(models.c.id).union(select(model_chunks.c.model_id))))
+    if connection.scalar(select(exists().where(jobs.c.status == "running"))):  # it may be saving a partial one
+        stored = {version.id for version in versions}
+    return stored - {version.id for version in kept}
+
+
+def _is_irreplaceable(connection: Connection, active: Version) -> bool:
+    failed = jobs.c.reason == "erasure", jobs.c.status == "failed", jobs.c.model_id.is_(None)
+    return bool(connection.scalar(select(exists().where(*failed, jobs.c.created_at > active.created_at))))
 
 
 def _delete(database: Database, model_id: int) -> None:
