@@ -20,14 +20,15 @@ Rows = Row | Iterable[Row]
 ENTRIES_A_REQUEST = 20_000  # users times `n`, in a batch of lists
 EXPLAINED_A_REQUEST = 1_000  # the server's limit on entries with reasons
 JOB_POLL_SECONDS = 0.25
+REPEATABLE = ("where", "exclude", "boost", "cap")
 
 
 class ListOptions(TypedDict, total=False):
     n: int
-    where: str | Sequence[str]
-    exclude: Id | Sequence[Id]
-    boost: str | Sequence[str]
-    cap: str | Sequence[str]
+    where: str | Iterable[str]
+    exclude: Id | Iterable[Id]
+    boost: str | Iterable[str]
+    cap: str | Iterable[str]
     repeats: bool
     cursor: str | None
 
@@ -69,17 +70,18 @@ class Client:
 
     def recommend_to_visitor(self, visitor: Row, **options: Unpack[PersonalOptions]) -> ItemList:
         """`visitor` may hold ratings, events, item_ids (a basket), attributes and tags. Nothing is stored."""
-        return self._list("/v1/recommendations", body={**visitor, **_as_body(options)})
+        return self._list("/v1/recommendations", body={**visitor, **_listed(options)})
 
     def recommend_to_many(self, user_ids: Iterable[Id], **options: Unpack[PersonalOptions]) -> Iterator[UserItems]:
         entries = EXPLAINED_A_REQUEST if options.get("explain") else ENTRIES_A_REQUEST
         most_users = max(min(self._batch_size, entries // max(options.get("n", 10), 1)), 1)
+        listed = _listed(options)
         for batch in batches(user_ids, most_users):
-            body = {"user_ids": batch, **_as_body(options)}
+            body = {"user_ids": batch, **listed}
             yield from self._transport.read("/v1/recommendations/batch", body=body)["lists"]
 
     def rank(self, user_id: Id, item_ids: Iterable[Id], **options: Unpack[PersonalOptions]) -> ItemList:
-        return self._list("/v1/rank", body={"user_id": user_id, "item_ids": list(item_ids), **_as_body(options)})
+        return self._list("/v1/rank", body={"user_id": user_id, "item_ids": list(item_ids), **_listed(options)})
 
     def similar(self, item_id: Id, **options: Unpack[SharedOptions]) -> ItemList:
         return self._list(path_of("items", item_id, "similar"), options)
@@ -190,7 +192,7 @@ class Client:
         return self._write("POST", path_of("admin", "models", model_id, "activate"))
 
     def _list(self, path: str, query: Row | None = None, body: Row | None = None) -> ItemList:
-        return cast("ItemList", self._transport.read(path, query, body))
+        return cast("ItemList", self._transport.read(path, _listed(query or {}), body))
 
     def _write(self, method: str, path: str, body: Any = None, query: Row | None = None) -> int:
         return int(self._transport.write(method, path, body, query)["revision"])
@@ -226,7 +228,11 @@ def _identified(event: Row) -> Row:
     return event
 
 
-def _as_body(options: Row) -> Row:
-    """In a query one value stands for a list of one; in a body it does not."""
-    single = (name for name in ("where", "exclude", "boost", "cap") if isinstance(options.get(name), Id))
-    return {**options, **{name: [options[name]] for name in single}}
+def _listed(options: Row) -> Row:
+    """Each repeatable option as a list, be it one value, a set, an array or a generator. None is not given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return given | {name: _as_list(given[name]) for name in REPEATABLE if name in given}
+
+
+def _as_list(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]

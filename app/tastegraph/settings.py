@@ -35,6 +35,13 @@ def _scale(value: Any) -> Any:
     return Scale(float(match[1]), float(match[2]))
 
 
+def _prefix(value: str) -> str:
+    path = f"/{value.strip('/')}".removesuffix("/")
+    if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", path, re.ASCII):
+        raise ValueError("give a path of letters, digits and _.~-, such as /recommender")
+    return path
+
+
 def _words(value: Any) -> Any:
     return [word.strip() for word in value.split(",") if word.strip()] if isinstance(value, str) else value
 
@@ -80,6 +87,10 @@ class Settings(BaseSettings):
     keep_models: int = Field(3, ge=1, description="How many of the newest model versions are kept.")
     erasure_days: float = Field(7.0, ge=0, description="How long inactive versions outlive a user who was erased.")
 
+    path_prefix: Annotated[str, BeforeValidator(_prefix)] = Field(
+        "", description="The path that a proxy serves us under."
+    )
+    keep_alive_seconds: int = Field(75, ge=1, le=86_400, description="How long an idle connection stays open.")
     cors_origins: Words = Field((), description="Origins whose pages may call the API. None by default.")
     log_json: bool = Field(False, description="Whether to log one JSON object a line.")
     log_requests: bool = Field(False, description="Whether to log each request's route, status, time and id.")

@@ -2,12 +2,14 @@
 
 import json
 import random
+import re
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import suppress
 from datetime import date
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 
@@ -17,6 +19,7 @@ BATCH_BYTES = 15 * 2**20  # under the server's limit, with room for what wraps t
 BYTES_A_MARK = 8  # the server also limits commas and opening brackets, to about one in this many bytes
 FIRST_PAUSE_SECONDS = 0.2
 LONGEST_PAUSE_SECONDS = 10.0
+LONGEST_QUERY = 4_000  # proxies often refuse a URL of over 8 kB
 PASSING_STATUSES = (429, 502, 503, 504)  # from the server or from a proxy before it
 
 _ERRORS = {404: NotFoundError, 409: ConflictError, 413: InvalidInputError, 422: InvalidInputError}
@@ -24,6 +27,9 @@ _ERRORS = {404: NotFoundError, 409: ConflictError, 413: InvalidInputError, 422: 
 
 class Transport:
     def __init__(self, url: str, key: str, timeout: float, retries: int) -> None:
+        key = key.strip()  # one read from a file ends in a newline
+        if not re.fullmatch(r"[ -~]+", key):  # or httpx would quote it in its error
+            raise InvalidInputError("key: it is empty, or holds a line break or a character that is not ASCII.")
         headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         self.http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
         self.revision = 0
@@ -38,7 +44,7 @@ class Transport:
             return self._send(method, path, {**(query or {}), "after": after or None}, body)[0]
 
         response = ask(known)
-        if (latest := _problem(response).get("revision")) is not None:
+        if isinstance(latest := _problem(response).get("revision"), int):
             self._note_revision(latest, known)
             response = ask(self.revision)
         return _answer(response)
@@ -60,13 +66,11 @@ class Transport:
             self.revision = answered if self.revision == known else max(self.revision, answered)
 
     def _send(self, method: str, path: str, query: Mapping[str, Any], body: Any) -> tuple[httpx.Response, bool]:
-        given = {name: _plain(value) if isinstance(value, date) else value for name, value in query.items()}
-        parameters = {name: value for name, value in given.items() if value is not None}
-        content = None if body is None else _encode(body)
+        request = self._request(method, path, query, body)
         for attempt in range(self._retries + 1):
             pause = FIRST_PAUSE_SECONDS * 2**attempt
             try:
-                response = self.http.request(method, path, params=parameters, content=content)
+                response = self.http.send(request)
             except httpx.TransportError as error:
                 failure = f"{self.http.base_url} did not answer: {str(error) or type(error).__name__}"
             else:
@@ -78,6 +82,13 @@ class Transport:
             if attempt < self._retries:
                 time.sleep(min(pause, LONGEST_PAUSE_SECONDS) * random.uniform(1, 1.5))  # so that clients spread out
         raise UnavailableError(failure)
+
+    def _request(self, method: str, path: str, query: Mapping[str, Any], body: Any) -> httpx.Request:
+        given = {name: value for name, value in json.loads(_encode(query)).items() if value is not None}
+        if method == "GET" and len(form := urlencode(given, doseq=True)) > LONGEST_QUERY:
+            headers = {"X-HTTP-Method-Override": "GET", "Content-Type": "application/x-www-form-urlencoded"}
+            return self.http.build_request("POST", path, content=form, headers=headers)
+        return self.http.build_request(method, path, params=given, content=None if body is None else _encode(body))
 
 
 def path_of(*segments: str | int) -> str:
@@ -110,6 +121,8 @@ def _plain(value: Any) -> Any:
         return dict(value)
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays
         return value.tolist()
+    if isinstance(value, Set | range):
+        return list(value)
     raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
 
 
@@ -117,16 +130,23 @@ _encode = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
 
 
 def _answer(response: httpx.Response) -> Any:
-    if response.is_success:
+    if not response.is_success:
+        raise _ERRORS.get(response.status_code, TastegraphError)(_detail(response))
+    try:
         return response.json()
-    raise _ERRORS.get(response.status_code, TastegraphError)(_detail(response))
+    except ValueError:
+        raise TastegraphError(f"The answer is not JSON. Check that {response.url.host} is the right server.") from None
 
 
-def _problem(response: httpx.Response) -> Any:
-    return response.json() if response.headers.get("Content-Type") == "application/problem+json" else {}
+def _problem(response: httpx.Response) -> dict[str, Any]:
+    """A proxy's document may lack any member, or not be what its type says."""
+    if response.headers.get("Content-Type", "").startswith("application/problem+json"):
+        with suppress(ValueError, TypeError):
+            return dict(response.json())
+    return {}
 
 
 def _detail(response: httpx.Response) -> str:
-    if problem := _problem(response):
-        return str(problem["detail"])
-    return f"The server answered {response.status_code} {response.reason_phrase}."
+    problem = _problem(response)
+    title = problem.get("title") or response.reason_phrase
+    return str(problem.get("detail") or f"The server answered {response.status_code} {title}.")

@@ -172,3 +172,44 @@ def test_retrain_can_wait_for_its_model(client):
     assert client.popular()["model_id"] == job["model_id"] != earlier
     client.activate(earlier)
     assert client.popular()["model_id"] == earlier
+
+
+@pytest.mark.parametrize("collect", [set, frozenset, tuple, np.array, iter, lambda ids: dict.fromkeys(ids).keys()])
+def test_exclusions_may_be_any_collection(client, collect):
+    best = item_ids(client.recommend("horror-fan-5", n=4))
+    assert item_ids(client.recommend("horror-fan-5", n=2, exclude=collect(best[:2]))) == best[2:]
+    lists = client.recommend_to_many(["horror-fan-5"] * 4, n=2, exclude=collect(best[:2]))
+    assert [item_ids(each) for each in lists] == [best[2:]] * 4
+
+
+def test_exclusions_may_be_a_range_or_too_many_for_a_url(client):
+    ranked = client.rank("horror-fan-5", range(900_000, 900_004), exclude=range(900_001, 900_004))
+    assert item_ids(ranked) == ["900000"]
+    best, padding = item_ids(client.popular(n=4)), [f"an-unknown-item-{n}" for n in range(9_000)]
+    assert item_ids(client.popular(n=2, exclude=padding + best[:2], repeats=True)) == best[2:]
+
+
+def test_a_key_may_end_in_a_newline_and_is_in_no_error(replica):
+    with Client(replica.url, f"{ADMIN_KEY}\n") as client:
+        assert client.popular()["items"]
+    with pytest.raises(InvalidInputError, match="line break") as caught:
+        Client(replica.url, "secret\nkey")
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "said"),
+    [
+        (403, '{"title": "Blocked"}', "403 Blocked"),
+        (403, "<p>", "403 Forbidden"),
+        (403, "[1]", "403"),
+        (200, "<p>", "not JSON"),
+    ],
+)
+def test_a_proxys_own_answer_is_a_plain_error(status, body, said):
+    answer = httpx.Response(status, text=body, headers={"Content-Type": "application/problem+json"})
+    with Client("http://127.0.0.1", "key") as client, pytest.raises(TastegraphError, match=said):
+        client._transport.http = httpx.Client(
+            base_url="http://127.0.0.1", transport=httpx.MockTransport(lambda _: answer)
+        )
+        client.popular()

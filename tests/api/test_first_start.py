@@ -106,8 +106,7 @@ def test_shutdown_finishes_the_request_in_flight_and_cleans_up(database_url, tmp
         connection.sendall(body)
         assert connection.recv(100).startswith(b"HTTP/1.1 200")
         assert exit_code.result() == 0
-    assert not re.search("ERROR|WARNING|Traceback", server.log)
-    assert not list(tmp_path.glob("tastegraph-metrics-*"))
+    assert not re.search("ERROR|WARNING|Warning|Traceback", server.log)
 
 
 @only_sqlite

@@ -39,11 +39,13 @@ def test_metrics_count_the_requests_of_all_workers(replica):
 
 
 def test_latency_buckets_are_cumulative_over_workers(tmp_path):
-    first, second = Metrics(tmp_path, [ROUTE]), Metrics(tmp_path, [ROUTE])
+    file = (tmp_path / "counts").open("w+b")
+    first, second = Metrics(file.fileno(), [ROUTE]), Metrics(file.fileno(), [ROUTE])
     first.count_request(ROUTE, 200, 0.001)
     second.count_request(ROUTE, 200, 0.002)
     second.count_request(ROUTE, 503, 60)
     (latency,) = (family for family in first.families() if family.type == "histogram")
+    file.close()
     values = {sample.labels.get("le", sample.name): sample.value for sample in latency.samples}
     assert [values[bound] for bound in ("0.0005", "0.001", "0.0025", "10.0", "+Inf")] == [0, 1, 2, 2, 3]
     assert values["tastegraph_request_seconds_sum"] == 60.003

@@ -54,3 +54,15 @@ def test_the_manual_lists_every_route_with_its_scope(server):
         for method, operation in operations.items()
     }
     assert documented == served
+
+
+def test_an_update_has_no_default_that_a_generated_client_would_send(server):
+    schemas = server.get("/openapi.json")["components"]["schemas"]
+    updates = [
+        schema
+        for schema in schemas.values()
+        if "tags" in schema.get("properties", ()) and "additionalProperties" in schema
+    ]
+    updates = [schema["properties"] for schema in updates if "n" not in schema["properties"]]
+    assert sum("hidden" in fields for fields in updates) == 2
+    assert not [name for fields in updates for name, field in fields.items() if "default" in field]

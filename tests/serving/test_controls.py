@@ -1,7 +1,9 @@
 """Filters, exclusions, boosts, caps and paging."""
 
 import math
+import time
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -25,6 +27,12 @@ from tests.support.writing import act, apply_write, put_item, tag
         (["year:1985.0"], lambda key: key % 30 == 5),
         (["stock:1.."], lambda key: key % 3),
         (["tag:cLASSIC"], lambda key: key % 10 == 0),
+        (["genres:comedy"], lambda key: key >= 30),
+        ([" -genres: COMEDY "], lambda key: key < 30),
+        (["brand:b1 | B2"], lambda key: key % 5 in (1, 2)),
+        (["year: 1990 .. 1992"], lambda key: 10 <= key % 30 <= 12),
+        (["year: 1985.0"], lambda key: key % 30 == 5),
+        (["brand:Potts, Inc."], lambda key: False),
         (["genres:Western"], lambda key: False),
     ],
 )
@@ -38,6 +46,48 @@ def test_filters_and_exclusions_hold_on_every_list(any_shop):
     lists = every_list(open_live(any_shop), repeats=True, where=["genres:Comedy", "brand:b0"], exclude=["c5", "no"])
     for name, found in lists.items():
         assert sorted(found) == ["c0", "c10", "c15", "c20", "c25"], name
+
+
+def live_with(store, name, values):
+    """Each item's id is its place in `values`."""
+    for key, value in enumerate(values):
+        put_item(store, str(key), attributes={name: value})
+    return open_live(store)
+
+
+def kept_by(live, rule):
+    return "".join(sorted(ids(list_for(live, "u", where=[rule]))))
+
+
+def test_case_and_spacing_matter_only_where_an_item_has_the_value_as_written(store):
+    live = live_with(store, "shelf", ["Sci-Fi", "A", "a", "C++", "1-2", "<10"])
+    expected = {"sci fi": "0", "A": "1", "a": "2", "C": "", "12": "", "<10": "5"}
+    assert {value: kept_by(live, f"shelf:{value}") for value in expected} == expected
+
+
+def test_dates_are_filtered_by_range(store):
+    live = live_with(
+        store, "added", ["2025-02-28", "2025-03-01", "2025-03-01T18:00:00Z", "2025-03-02T01:00+08:00", None]
+    )
+    expected = {
+        "added:2025-03-01..": "123",
+        "-added:2025-03-01..": "04",
+        "added:..2025-03-01": "0123",
+        "added:2025-03-01": "123",
+        "added:2025-03-01T17:30:00Z..2025-03-02": "2",
+    }
+    assert {rule: kept_by(live, rule) for rule in expected} == expected
+    for rule in ("added:2024..2025", "added:2025-13-01..", "added:30d..", "added:01/03/2025"):
+        with pytest.raises(InvalidInputError, match="added:2025-03-01"):
+            kept_by(live, rule)
+
+
+def test_a_range_counted_back_from_now_moves_with_the_clock(store, monkeypatch):
+    now = datetime.now(UTC)
+    live = live_with(store, "added", [(now - timedelta(days)).isoformat() for days in (31, 29, 1, -1)])
+    assert (kept_by(live, "added:-30d.."), kept_by(live, "added:-1w..now")) == ("123", "2")
+    monkeypatch.setattr(time, "time", lambda: (now + timedelta(2)).timestamp())
+    assert (kept_by(live, "added:-30d.."), kept_by(live, "added:-1w..now")) == ("23", "23")
 
 
 def test_any_text_can_be_filtered_on(store):
@@ -58,8 +108,21 @@ def test_any_text_can_be_filtered_on(store):
         ({"where": ["genres:|"]}, "not a filter"),
         ({"where": ["genres:a\\"]}, "not a filter"),
         ({"where": ["genre:Comedy"]}, "Did you mean 'genres'"),
-        ({"where": ["year:2000..1990"]}, "lower number first"),
+        ({"where": ["year:2000..1990"]}, "lower number or date first"),
         ({"where": ["year:" + "1..2|" * 11]}, "at most 10 ranges"),
+        ({"where": ["year:<1990"]}, r"Write the range year:\.\.1990"),
+        ({"where": ["-year:>=1990"]}, r"Write the range year:1990\.\."),
+        ({"where": ["year:1990-1999"]}, r"year:10\.\.20"),
+        ({"where": ["year:1990...1999"]}, "no number, date or range"),
+        ({"where": ["year:2025-03-01.."]}, "which is of dates"),
+        ({"where": ["brand:1..3"]}, "plain numbers"),
+        ({"where": ["genres:Comedy,year:1990.."]}, "second filter"),
+        ({"where": ["genres:Comedy, Horror"]}, r"genres:Comedy\|Horror"),
+        ({"where": ["genres:'Comedy'"]}, "Write genres:Comedy"),
+        ({"where": ["genres:!Comedy"]}, "Write -genres:Comedy"),
+        ({"where": ["genres :Comedy"]}, "Did you mean 'genres'"),
+        ({"boost": ["genres:Comedy^2,brand:b1^3"]}, "boost: .*second filter"),
+        ({"exclude": ["h1,h2"]}, "exclude: .*value of its own"),
         ({"boost": ["genres:Comedy"]}, "boost: .*factor"),
         ({"boost": ["genres:Comedy^0"]}, "boost: .*factor"),
         ({"boost": ["genres:Comedy^nan"]}, "boost: .*factor"),

@@ -1,5 +1,6 @@
 """The items as they are now: their ids and titles, and which of them a list may hold."""
 
+import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from difflib import get_close_matches
 
@@ -8,12 +9,14 @@ import numpy as np
 from tastegraph.errors import InvalidInputError
 from tastegraph.model.data import NOBODY
 from tastegraph.serving.facets import EMPTY, TAG_NAME, Column, columns_of, passing, replaced
-from tastegraph.serving.rules import Filter, parse_boost, parse_filter
+from tastegraph.serving.rules import parse_boost, parse_filter
+from tastegraph.serving.slips import slip_in
 from tastegraph.sparse.rows import Array, grown
 from tastegraph.store.entities import Entity
 
 REMEMBERED_CELLS = 2**24  # of masks and boosts, each with a cell for every item
 MOST_REMEMBERED = 512
+REMEMBERED_SECONDS = 60  # a range such as `-30d..` moves with the clock
 
 
 class Names:
@@ -58,6 +61,7 @@ class Catalogue:
         self.attributes: Collection[str] = ()  # every name that the store has had, even if no item has it now
         self._columns = dict(columns)
         self._remembered: dict[Hashable, Array] = {}
+        self._remembered_until = 0.0
 
     @property
     def size(self) -> int:
@@ -94,8 +98,17 @@ class Catalogue:
         """What the boosts add to each item's score."""
         return self._remember(("boost", boosts), lambda: self._sum_of(boosts)) if boosts else None
 
-    def passing(self, rule: Filter, field: str = "where") -> Array:
-        return self._remember(rule, lambda: passing(self.column(rule.attribute, field), rule, self.size))
+    def passing(self, text: str, field: str = "where") -> Array:
+        """For each key, whether the item passes this filter, be it hidden or not."""
+        return self._remember(text, lambda: self._passing(text, field))
+
+    def excluded(self, item_ids: Collection[str]) -> Array:
+        """Their keys. An unknown id is passed over, unless it is known ones joined by commas."""
+        known = self.names.keys
+        for name in item_ids:
+            if name not in known and "," in name and all(part.strip() in known for part in name.split(",")):
+                raise InvalidInputError(f"exclude: no item has the id {name!r}. Give each id as a value of its own.")
+        return self.names.keys_of(item_ids)
 
     def column(self, name: str, field: str) -> Column:
         """A name that the store has never had is a slip. Before there are any items, nobody can tell."""
@@ -105,10 +118,18 @@ class Catalogue:
             raise InvalidInputError(f"{field}: no item has had the attribute {name!r}. {fix}")
         return self._columns.get(name, EMPTY)
 
+    def _passing(self, text: str, field: str) -> Array:
+        """With a backslash in it, a filter is taken to be meant as written."""
+        rule = parse_filter(text, field)
+        column = self.column(rule.attribute, field)
+        if "\\" not in text and (slip := slip_in(rule, column, {*self.attributes, TAG_NAME})):
+            raise InvalidInputError(f"{field}: {text!r}: {slip}")
+        return passing(column, rule, self.size)
+
     def _passing_all(self, where: tuple[str, ...]) -> Array:
         mask = self.visible
         for text in where:
-            mask = mask & self.passing(parse_filter(text))
+            mask = mask & self.passing(text)
         return mask
 
     def _sum_of(self, boosts: tuple[str, ...]) -> Array:
@@ -118,6 +139,8 @@ class Catalogue:
         return bonus
 
     def _remember(self, name: Hashable, make: Callable[[], Array]) -> Array:
+        if (now := time.time()) > self._remembered_until:
+            self._remembered, self._remembered_until = {}, now + REMEMBERED_SECONDS
         if (array := self._remembered.get(name)) is None:
             array = make()
             if len(self._remembered) >= min(MOST_REMEMBERED, REMEMBERED_CELLS // self.size + 1):

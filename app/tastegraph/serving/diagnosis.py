@@ -11,7 +11,6 @@ from tastegraph.serving.options import MAX_LIST
 from tastegraph.serving.rankers import ranked, scored
 from tastegraph.serving.reasons import reasons_for
 from tastegraph.serving.request import ListRequest
-from tastegraph.serving.rules import parse_filter
 
 
 def why_not(live: Live, request: ListRequest, item_id: str) -> Diagnosis:
@@ -58,7 +57,7 @@ def _obstacle(live: Live, request: ListRequest, selection: Selection, item_id: s
     if key in selection.served:
         return "served", "It was on an earlier page."
     for text in request.where:
-        if not catalogue.passing(parse_filter(text))[key]:
+        if not catalogue.passing(text)[key]:
             return "filtered", f"It does not pass the filter {text}."
     return None
 

@@ -4,13 +4,14 @@ Values are held as hashes. Filters and caps only ask whether two are equal, and 
 workers can share, however long its text.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.serving.rules import Filter
+from tastegraph.serving.rules import Filter, as_time, day_of
 from tastegraph.sparse.rows import Array
 from tastegraph.store.attributes import as_number, as_text, values_of
 from tastegraph.store.entities import Entity
@@ -18,16 +19,20 @@ from tastegraph.store.histories import text_codes
 
 TAG_NAME = "tag"  # in a rule it means the tags, and also an attribute of that name
 
+_GAP = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")  # between letters
+
 
 class Column(NamedTuple):
     """A cell for each value of each item, in order of item."""
 
     items: Array  # intp
     codes: Array  # int64
+    loose_codes: Array  # of the value without regard to case or spacing
     numbers: Array  # float64; NaN for text
+    times: Array  # float64; NaN unless the text is a date
 
     def take(self, cells: Array) -> Column:
-        return Column(self.items[cells], self.codes[cells], self.numbers[cells])
+        return Column(*(part[cells] for part in self))
 
     def codes_of(self, items: Array) -> list[list[int]]:
         starts, stops = np.searchsorted(self.items, items), np.searchsorted(self.items, items, "right")
@@ -36,8 +41,16 @@ class Column(NamedTuple):
     def holders(self, codes: Array | list[int]) -> Array:
         return self.items[np.isin(self.codes, codes, kind="sort")]
 
+    def cells_like(self, texts: Sequence[str]) -> Array:
+        """Whether each cell has one of the values: as it is written or, if no cell has that, in another case."""
+        texts = [*texts, *(as_text(number) for text in texts if (number := as_number(text.strip())) is not None)]
+        cells = np.isin(self.codes, codes := text_codes(texts), kind="sort")
+        if missing := [texts[at] for at in np.flatnonzero(~np.isin(codes, self.codes[cells]))]:
+            cells |= np.isin(self.loose_codes, _loose_codes(missing), kind="sort")
+        return cells
 
-EMPTY = Column(np.zeros(0, np.intp), np.zeros(0, np.int64), np.zeros(0, np.float64))
+
+EMPTY = Column(*(np.zeros(0, kind) for kind in (np.intp, np.int64, np.int64, np.float64, np.float64)))
 
 
 def columns_of(items: Iterable[Entity]) -> dict[str, Column]:
@@ -65,18 +78,26 @@ def passing(column: Column, rule: Filter, size: int) -> Array:
     """For each item key, whether it passes."""
     matched = np.zeros(size, bool)
     if rule.values:
-        texts = [_spelling(rule.attribute, text) for text in rule.values]
-        texts += [as_text(number) for number in map(as_number, texts) if number is not None]  # 19.90 is 19.9
-        matched[column.holders(np.unique(text_codes(texts)))] = True
-    for low, high in rule.ranges:
-        matched[column.items.compress((low <= column.numbers) & (column.numbers <= high))] = True
+        matched[column.items[column.cells_like([_spelling(rule.attribute, text) for text in rule.values])]] = True
+    days = filter(None, (day_of(text.strip()) for text in rule.values))  # a date alone finds the times within it
+    for low, high, of_dates in (*rule.ranges, *days):
+        values = column.times if of_dates else column.numbers
+        matched[column.items.compress((low <= values) & (values <= high))] = True
     return ~matched if rule.negated else matched
 
 
 def _column(cells: list[tuple[int, str]]) -> Column:
     items, texts = zip(*sorted(set(cells)), strict=True)
-    numbers = {text: as_number(text) for text in set(texts)}
-    return Column(np.array(items, np.intp), text_codes(texts), np.array([numbers[text] for text in texts], np.float64))
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    distinct, of_cell = list(places), np.array([places[text] for text in texts])
+    numbers, times = (np.array([read(text) for text in distinct], np.float64) for read in (as_number, as_time))
+    parts = text_codes(distinct), _loose_codes(distinct), numbers, times
+    return Column(np.array(items, np.intp), *(part[of_cell] for part in parts))
+
+
+def _loose_codes(texts: Sequence[str]) -> Array:
+    """`Sci-Fi`, `sci fi` and ` SciFi` share one; `C` and `C++`, or `1-2` and `12`, do not."""
+    return text_codes([_GAP.sub("", text.strip().casefold()) for text in texts])
 
 
 def _spelling(name: str, text: str) -> str:

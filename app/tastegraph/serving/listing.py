@@ -37,16 +37,16 @@ class Selection(NamedTuple):
 
 
 def select(live: Live, request: ListRequest) -> Selection:
-    catalogue, names = live.catalogue, live.catalogue.names
+    catalogue = live.catalogue
     if request.user_id is not None:
         profile = live.profile(live.users.key_of(request.user_id))
     else:
         profile = visitor_profile(live, request) if request.kind == "recommendations" else live.profile(NOBODY)
-    item = names.key_of(request.item_ids[0]) if request.item_ids else NOBODY
+    item = catalogue.names.key_of(request.item_ids[0]) if request.item_ids else NOBODY
 
     excluded = served = decode_cursor(request.cursor) if request.cursor else _NO_KEYS
     if request.exclude or request.cursor:
-        excluded = np.append(names.keys_of(request.exclude), served)
+        excluded = np.append(catalogue.excluded(request.exclude), served)
         excluded = excluded[(excluded >= 0) & (excluded < catalogue.size)]
     if request.kind != "recommendations":  # there the scorer leaves out what was seen, a basket included
         excluded = excluded if request.repeats else with_seen(excluded, profile.history)

@@ -27,8 +27,8 @@ class ListOptions(BaseModel):
     where: Rules = Field(
         (),
         description="Keep the items that pass every filter: `genres:Comedy`, any of `genres:Comedy|Drama`, none of "
-        "`-genres:Horror|War`, a range `year:1990..1999` or `price:..20`, a tag `tag:funny`. "
-        "A backslash makes the next character plain text.",
+        "`-genres:Horror|War`, a range `year:1990..1999`, `price:..20`, `added:2025-03-01..` or `added:-30d..`, "
+        "a tag `tag:funny`. A backslash makes the next character plain text.",
     )
     exclude: tuple[str, ...] = Field((), max_length=MAX_BATCH, description="Item ids to leave out.")
     boost: Rules = Field(

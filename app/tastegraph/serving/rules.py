@@ -2,28 +2,39 @@
 
 import math
 import re
-from functools import lru_cache
+import time
 from typing import NamedTuple
 
 from tastegraph.errors import InvalidInputError
 from tastegraph.store.attributes import as_number
+from tastegraph.store.times import parse_time
 
 LARGEST_BOOST = 1e6
 MOST_RANGES = 10  # in one filter; each is a pass over the catalogue
-RULES_REMEMBERED = 1024
+SECONDS_IN = {"h": 3600, "d": 86_400, "w": 7 * 86_400}
 
-_FILTER = re.compile(r"(-?)((?:\\.|[^\\:])+):((?:\\.|[^\\])+)", re.DOTALL)
+_FILTER = re.compile(r"\s*(-?)((?:\\.|[^\\:])+):((?:\\.|[^\\])+)", re.DOTALL)
 _ALTERNATIVE = re.compile(r"(?:\\.|[^\\|])+", re.DOTALL)
 _CAP = re.compile(r"(.+):([1-9][0-9]{0,5})", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_AGO = re.compile(r"-([0-9]{1,6})([hdw])")
+
+
+class Range(NamedTuple):
+    """Both ends count. Dates are in seconds since 1970."""
+
+    low: float
+    high: float
+    of_dates: bool
 
 
 class Filter(NamedTuple):
-    """An item passes if it has any of the values, or a number in any of the ranges; if negated, none."""
+    """An item passes if it has any of the values, or one in any of the ranges; if negated, none."""
 
     attribute: str
     values: tuple[str, ...]
-    ranges: tuple[tuple[float, float], ...]
+    ranges: tuple[Range, ...]
     negated: bool
 
 
@@ -32,8 +43,8 @@ class Cap(NamedTuple):
     most: int
 
 
-@lru_cache(RULES_REMEMBERED)
 def parse_filter(text: str, field: str = "where") -> Filter:
+    """Dates that are counted back from now are fixed at this moment."""
     match = _FILTER.fullmatch(text)
     alternatives = _ALTERNATIVE.findall(match[3]) if match else []
     if not match or not alternatives:
@@ -43,8 +54,8 @@ def parse_filter(text: str, field: str = "where") -> Filter:
     for alternative in alternatives:
         if (bounds := _range(alternative)) is None:
             values.append(_plain(alternative))
-        elif bounds[0] > bounds[1]:
-            raise InvalidInputError(f"{field}: the range {alternative} is empty. Put the lower number first.")
+        elif bounds.low > bounds.high:
+            raise InvalidInputError(f"{field}: the range {alternative} is empty. Put the lower number or date first.")
         else:
             ranges.append(bounds)
     if len(ranges) > MOST_RANGES:
@@ -52,14 +63,14 @@ def parse_filter(text: str, field: str = "where") -> Filter:
     return Filter(_plain(match[2]), tuple(values), tuple(ranges), bool(match[1]))
 
 
-def parse_boost(text: str) -> tuple[Filter, float]:
-    """The items to boost, and what to add to their scores."""
+def parse_boost(text: str) -> tuple[str, float]:
+    """The filter for the items to boost, and what to add to their scores."""
     condition, _, number = text.rpartition("^")
-    factor = as_number(number)
+    factor = as_number(number.strip())
     if not condition or factor is None or not 1 / LARGEST_BOOST <= factor <= LARGEST_BOOST:
         limits = f"from {1 / LARGEST_BOOST:f} to {LARGEST_BOOST:.0f}"
         raise InvalidInputError(f"boost: {text!r} is not a boost. Write name:value^factor, with a factor {limits}.")
-    return parse_filter(condition, "boost"), math.log(factor)
+    return condition, math.log(factor)
 
 
 def parse_cap(text: str) -> Cap:
@@ -68,11 +79,35 @@ def parse_cap(text: str) -> Cap:
     return Cap(_plain(match[1]), int(match[2]))
 
 
-def _range(text: str) -> tuple[float, float] | None:
-    """Both ends count, and one may be left out. Dots between anything but numbers are ordinary text."""
-    first, dots, second = text.partition("..")
-    low, high = as_number(first) if first else -math.inf, as_number(second) if second else math.inf
-    return (low, high) if dots and (first or second) and low is not None and high is not None else None
+def as_time(text: str) -> float | None:
+    """The instant that an ISO 8601 date or time spells, if any. A date alone is its midnight in UTC."""
+    try:
+        return parse_time(text).timestamp() if _DAY.match(text) else None
+    except ValueError:
+        return None
+
+
+def day_of(text: str) -> Range | None:
+    """All of the day, if the text is a date with no time."""
+    start = as_time(text) if _DAY.fullmatch(text) else None
+    return None if start is None else Range(start, math.nextafter(start + SECONDS_IN["d"], start), True)
+
+
+def _range(text: str) -> Range | None:
+    """One end may be left out. Dots between anything but numbers or dates are ordinary text."""
+    first, dots, second = map(str.strip, text.partition(".."))
+    if dots and (first or second):
+        for read in (as_number, _instant):
+            low, high = read(first) if first else -math.inf, read(second) if second else math.inf
+            if low is not None and high is not None:
+                return Range(low, last_day.high if (last_day := day_of(second)) else high, read is _instant)
+    return None
+
+
+def _instant(text: str) -> float | None:
+    if ago := _AGO.fullmatch(text):
+        return time.time() - int(ago[1]) * SECONDS_IN[ago[2]]
+    return time.time() if text == "now" else as_time(text)
 
 
 def _plain(text: str) -> str:

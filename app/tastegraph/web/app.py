@@ -5,9 +5,9 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
-from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
@@ -37,10 +37,10 @@ ROUTES = [
 ]
 
 
-def create_app(settings: Settings, metrics_folder: Path) -> ASGIApp:
+def create_app(settings: Settings, metrics_descriptor: int) -> ASGIApp:
     database = open_database(settings)
     endpoints = [Endpoint(route) for route in ROUTES]
-    metrics = Metrics(metrics_folder, [endpoint.route for endpoint in endpoints])
+    metrics = Metrics(metrics_descriptor, [endpoint.route for endpoint in endpoints])
     call = Call(database, Service(database), metrics)
     gateway = Gateway(endpoints, call, _pages(call))
     if not settings.cors_origins:
@@ -59,6 +59,7 @@ def _pages(call: Call) -> FastAPI:
     pages = FastAPIOffline(
         title=TITLE,
         redoc_url=None,
+        redirect_slashes=False,  # its redirects name a scheme and host, which behind a proxy we do not know
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None},
         max_body_size=MAX_BODY_BYTES,
@@ -66,6 +67,7 @@ def _pages(call: Call) -> FastAPI:
         exception_handlers={HTTPException: _refuse, TastegraphError: _refuse},
     )
     pages.openapi = cache(partial(openapi_schema, ROUTES))  # type: ignore[method-assign]
+    pages.add_route("/docs/", lambda _: RedirectResponse("../docs"))
     pages.state.call = call
     add_dashboard(pages)
     return pages

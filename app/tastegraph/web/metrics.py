@@ -1,14 +1,15 @@
 """Request metrics that add up across workers.
 
-Each worker counts in a memory-mapped file of its own, with the same layout, and a scrape sums the files. Counting is
-then an array increment; prometheus-client's own multiprocess mode takes a lock and a system call for each.
+Each worker counts in its own block of one memory-mapped file, and a scrape sums the blocks. Counting is then an array
+increment; prometheus-client's own multiprocess mode takes a lock and a system call for each. The file has no name, so
+no cleaner of temporary files can remove it.
 """
 
+import fcntl
 import mmap
-import tempfile
+import os
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 from prometheus_client.metrics_core import CounterMetricFamily, HistogramMetricFamily, Metric
@@ -27,16 +28,18 @@ _ROW = _STATUSES.stop
 
 
 class Metrics:
-    def __init__(self, folder: Path, routes: Sequence[str]) -> None:
-        """`folder` is shared by one server's workers. A dead worker's file stays, so no counter falls."""
-        self._folder = folder
+    def __init__(self, descriptor: int, routes: Sequence[str]) -> None:
+        """The file is shared by one server's workers. A dead worker's block stays, so no counter falls."""
+        self._descriptor = descriptor
         self._answers = {answer: place for place, answer in enumerate(ANSWERS)}
         self._rows = {route: len(ANSWERS) + row * _ROW for row, route in enumerate([*routes, OTHER_ROUTE])}
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-            file.write(np.zeros(len(ANSWERS) + len(self._rows) * _ROW).tobytes())
-            file.flush()
-            self._cells = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
-        Path(file.name).rename(f"{file.name}.counts")  # only now may a scrape read it
+        size = np.zeros(len(ANSWERS) + len(self._rows) * _ROW).nbytes
+        size += -size % mmap.ALLOCATIONGRANULARITY
+        fcntl.lockf(descriptor, fcntl.LOCK_EX)
+        start = os.fstat(descriptor).st_size
+        os.ftruncate(descriptor, start + size)
+        fcntl.lockf(descriptor, fcntl.LOCK_UN)
+        self._cells = memoryview(mmap.mmap(descriptor, size, offset=start)).cast("d")
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         cells, row = self._cells, self._rows[route]
@@ -69,5 +72,6 @@ class Metrics:
         yield from (requests, latency, answers)
 
     def _totals(self) -> Array:
-        totals: Array = np.sum([np.fromfile(path) for path in self._folder.glob("*.counts")], axis=0)
+        blocks = os.pread(self._descriptor, os.fstat(self._descriptor).st_size, 0)
+        totals: Array = np.frombuffer(blocks).reshape(-1, len(self._cells)).sum(axis=0)
         return totals

@@ -10,9 +10,11 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import closing, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing.process import BaseProcess
-from pathlib import Path
+from multiprocessing.reduction import DupFd
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -27,11 +29,23 @@ from tastegraph.store.keys import first_key
 from tastegraph.store.opening import open_database
 from tastegraph.web.protocol import BoundedProtocol
 
-KEEP_ALIVE_SECONDS = 75  # longer than the usual proxy's, so that it never sends on a connection that we are closing
 SHUTDOWN_SECONDS = 20  # for requests in flight
 SILENT_WORKER_SECONDS = 60  # a worker that is loading libraries on a busy machine is not hung
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass
+class SharedFile:
+    """An open file that a worker process inherits when this is sent to it."""
+
+    descriptor: int
+
+    def __getstate__(self) -> Any:
+        return DupFd(self.descriptor)
+
+    def __setstate__(self, inherited: Any) -> None:
+        self.descriptor = inherited.detach()
 
 
 def serve(settings: Settings, host: str, port: int, *, workers: int = 1, trains: bool = True) -> None:
@@ -39,13 +53,15 @@ def serve(settings: Settings, host: str, port: int, *, workers: int = 1, trains:
     configure_logging(settings.log_json)
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: sys.exit(0))  # uvicorn raises it again when done; unwind and clean up
-    with _bind(host, port) as listener, tempfile.TemporaryDirectory(prefix="tastegraph-metrics-") as folder:
+    with _bind(host, port) as listener, tempfile.TemporaryFile() as counts:
         with closing(open_database(settings)) as database:
             if key := first_key(database):
                 print(f"Your admin key, shown only this once: {key}", flush=True)
         address = f"[{host}]" if ":" in host else host
         logger.info("Starting on http://%s:%d", address, listener.getsockname()[1])
-        config = _config(partial(_worker_app, settings, Path(folder)), workers)
+        config = _config(
+            partial(_worker_app, settings, SharedFile(counts.fileno())), workers, settings.keep_alive_seconds
+        )
         with child_worker(settings) if trains else nullcontext():
             _run(config, listener)
 
@@ -61,7 +77,7 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _config(factory: Callable[[], ASGIApp], workers: int) -> uvicorn.Config:
+def _config(factory: Callable[[], ASGIApp], workers: int, keep_alive: int) -> uvicorn.Config:
     return uvicorn.Config(
         factory,
         factory=True,
@@ -73,7 +89,7 @@ def _config(factory: Callable[[], ASGIApp], workers: int) -> uvicorn.Config:
         access_log=False,  # its lines would hold user ids
         server_header=False,
         proxy_headers=False,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=keep_alive,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         timeout_worker_healthcheck=SILENT_WORKER_SECONDS,
     )
@@ -89,13 +105,13 @@ def _run(config: uvicorn.Config, listener: socket.socket) -> None:
         raise UnavailableError("A worker could not start. The log above says why.")
 
 
-def _worker_app(settings: Settings, metrics_folder: Path) -> ASGIApp:
+def _worker_app(settings: Settings, counts: SharedFile) -> ASGIApp:
     from tastegraph.web.app import create_app  # a supervisor of several workers need not hold it in memory
 
     configure_logging(settings.log_json)
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[supervisor], daemon=True).start()
-    return create_app(settings, metrics_folder)
+    return create_app(settings, counts.descriptor)
 
 
 def _stop_after(supervisor: BaseProcess) -> None:

@@ -6,6 +6,7 @@ and one `body`. FastAPI derives the OpenAPI schema from the same annotations tha
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from inspect import iscoroutinefunction, signature
 from typing import Any, get_args, get_type_hints
 from urllib.parse import parse_qsl, unquote_to_bytes
 
@@ -13,9 +14,11 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from tastegraph.serving.options import is_repeatable
+from tastegraph.web.access import Admin, Anyone, Reader, Writer
 from tastegraph.web.problems import HttpError, invalid
 
 QUERIES_REMEMBERED = 128  # an application sends the same few query strings again and again
+MOST_PARAMETERS = 20_000
 NOT_UTF8 = "The URL holds bytes that are not UTF-8. Percent-encode ids and values as UTF-8."
 
 
@@ -33,6 +36,7 @@ class Freshness(Parameters):
 
 class Endpoint:
     def __init__(self, route: APIRoute) -> None:
+        _check_signature(route)
         hints = get_type_hints(route.endpoint, include_extras=True)
         self.method = method_of(route)
         self.path = route.path
@@ -41,7 +45,7 @@ class Endpoint:
         self.status = route.status_code or 200
         self.scope: str | None = next(iter(getattr(get_args(hints["call"])[1], "scopes", ())), None)
         self.takes_query, self.takes_body = "query" in hints, "body" in hints
-        self.parse_query = lru_cache(QUERIES_REMEMBERED)(self._parse_query)
+        self.parse_usual_query = lru_cache(QUERIES_REMEMBERED)(self.parse_query)
 
         self._query: type[BaseModel] = get_args(hints["query"])[0] if self.takes_query else Parameters
         self._repeatable = {name for name, field in self._query.model_fields.items() if is_repeatable(field)}
@@ -64,9 +68,11 @@ class Endpoint:
                 raise HttpError(422, NOT_UTF8) from None
         return arguments
 
-    def _parse_query(self, query_string: bytes) -> tuple[BaseModel, int]:
+    def parse_query(self, query_string: bytes) -> tuple[BaseModel, int]:
         """The route's own parameters, and the revision to wait for."""
         values: dict[str, Any] = {}
+        if query_string.count(b"&") > MOST_PARAMETERS:
+            raise HttpError(422, f"The query has over {MOST_PARAMETERS:,} parameters. Send fewer.")
         try:
             for name, value in parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict"):
                 if name in self._repeatable:
@@ -81,6 +87,8 @@ class Endpoint:
             raise HttpError(422, NOT_UTF8) from None
 
     def parse_body(self, body: bytearray) -> Any:
+        if not body and self.method != "POST":  # taken for `{}`, a body lost on the way would wipe the record
+            raise HttpError(422, f"body: a {self.method} needs a JSON body, and none arrived. Nothing was changed.")
         try:
             return self._body.validate_json(body or b"{}")
         except ValidationError as error:
@@ -89,6 +97,24 @@ class Endpoint:
     @cached_property
     def _body_names(self) -> set[str]:
         return set(_property_names(self._body.json_schema()))
+
+
+def _check_signature(route: APIRoute) -> None:
+    """FastAPI would put any other parameter or dependency in the schema, and the gateway would never fill it."""
+    found, name = route.dependant, f"The route {route.path}"
+    filled = {field.name for field in found.path_params}
+    filled |= {"query"} & {field.name for field in found.query_params if _is_model(field.field_info.annotation)}
+    filled |= {"body"} & {field.name for field in found.body_params}
+    hints = get_type_hints(route.endpoint, include_extras=True)
+    if hints.get("call") not in (Anyone, Reader, Writer, Admin) or not iscoroutinefunction(route.endpoint):
+        raise TypeError(f"{name} must be async, and take `call` as Anyone, Reader, Writer or Admin.")
+    unfilled = sorted(signature(route.endpoint).parameters.keys() - filled - {"call"})
+    if unfilled := unfilled + ["dependencies"] * bool(route.dependencies):
+        raise TypeError(f"{name} has {', '.join(unfilled)}, which the gateway would ignore. Use a `query` or a `body`.")
+
+
+def _is_model(annotation: object) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, BaseModel)
 
 
 def method_of(route: APIRoute) -> str:

@@ -41,6 +41,7 @@ class Gateway:
         self._calls = {scope: replace(call, scope=scope) for scope in RANKS}
         self._service, self._metrics = call.service, call.metrics
         self._logs_requests = call.database.settings.log_requests
+        self._prefix = call.database.settings.path_prefix
         self._pages = pages
         self._request_numbers = itertools.count(secrets.randbits(64))
 
@@ -52,14 +53,18 @@ class Gateway:
         request_id = headers.get(b"x-request-id")
         if request_id is None or not _REQUEST_ID.fullmatch(request_id):
             request_id = b"%016x" % next(self._request_numbers)
-        segments = scope["raw_path"].split(b"/")
+        if self._prefix:
+            scope = _under(self._prefix, scope)
+        segments = scope["raw_path"][len(self._prefix) :].split(b"/")
         methods = self._paths.find(segments)
-        if (endpoint := methods.get(scope["method"])) is None:
+        # A query that is too long for a URL may be posted as a form.
+        is_posted_query = scope["method"] == "POST" and headers.get(b"x-http-method-override") == b"GET"
+        if (endpoint := methods.get("GET" if is_posted_query else scope["method"])) is None:
             app = _wrong_method(methods) if methods else self._pages
             return await self._pass_on(app, scope, receive, send, request_id, started)
 
         try:
-            answer = await self._answer(endpoint, segments, scope["query_string"], headers, receive)
+            answer = await self._answer(endpoint, segments, scope["query_string"], is_posted_query, headers, receive)
             body = answer.body if isinstance(answer, Response) else orjson.dumps(answer, option=orjson.OPT_UTC_Z)
         except Exception as error:
             answer = _refusal(error, endpoint, request_id)
@@ -78,13 +83,18 @@ class Gateway:
         endpoint: Endpoint,
         segments: list[bytes],
         query_string: bytes,
+        is_posted_query: bool,
         headers: dict[bytes, bytes],
         receive: Receive,
     ) -> Any:
         call = self._calls[endpoint.scope and await scope_of(headers.get(b"authorization"), self._service)]
         call.require(endpoint.scope)
         arguments = endpoint.parse_path(segments)
-        query, after = endpoint.parse_query(query_string)
+        if is_posted_query:
+            posted = b"%s&%s" % (query_string, await _read_body(headers, receive))
+            query, after = await asyncio.to_thread(endpoint.parse_query, posted)
+        else:
+            query, after = endpoint.parse_usual_query(query_string)
         if endpoint.takes_query:
             arguments["query"] = query
         if endpoint.takes_body:
@@ -112,6 +122,13 @@ class Gateway:
         if self._logs_requests:
             fields = {"route": route, "status": status, "seconds": round(seconds, 6), "request_id": request_id.decode()}
             logger.info("Request", extra={"fields": fields})
+
+
+def _under(prefix: str, scope: Scope) -> Scope:
+    """The request with its path as the caller wrote it, whether or not a proxy has taken the prefix off."""
+    missing = "" if scope["raw_path"].startswith(f"{prefix}/".encode()) else prefix
+    paths = {"path": missing + scope["path"], "raw_path": missing.encode() + scope["raw_path"]}
+    return {**scope, **paths, "root_path": prefix}
 
 
 async def _read_body(headers: dict[bytes, bytes], receive: Receive) -> bytearray:

@@ -18,6 +18,7 @@ DESCRIPTION = (
 )
 
 _SCHEMAS = "#/components/schemas/"
+_UPDATES = ("User", "UserChange", "Item", "ItemChange")  # these set only the fields that they name
 _REFUSALS = {
     "4XX": "The request was refused and nothing was stored. `detail` names the cause and the fix.",
     "503": "The store cannot answer now. Try again after `Retry-After` seconds.",
@@ -27,6 +28,7 @@ _REFUSALS = {
 def openapi_schema(routes: Sequence[APIRoute]) -> dict[str, Any]:
     schema = get_openapi(title=TITLE, version=version("tastegraph"), description=DESCRIPTION, routes=routes)
     _describe_problems(schema["components"]["schemas"])
+    _drop_defaults(schema["components"]["schemas"])
     after = Freshness.model_json_schema()["properties"]["after"]
     for route in routes:
         operation = schema["paths"][route.path][method_of(route).lower()]
@@ -46,3 +48,10 @@ def _describe_problems(schemas: dict[str, Any]) -> None:
     del schemas["HTTPValidationError"], schemas["ValidationError"]
     problem = TypeAdapter(Problem).json_schema(ref_template=_SCHEMAS + "{model}")
     schemas.update(problem.pop("$defs"), Problem=problem)
+
+
+def _drop_defaults(schemas: dict[str, Any]) -> None:
+    """A generated client sends a field's default when it is not set, which in an update would overwrite it."""
+    for name in _UPDATES:
+        for field in schemas[name]["properties"].values():
+            field.pop("default", None)

@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from tastegraph.errors import InvalidInputError, TastegraphError
 from tastegraph.store.sessions import signer_of
 from tastegraph.web.access import Call
-from tastegraph.web.dashboard.rendering import ROOT, redirect, render
+from tastegraph.web.dashboard.rendering import link, path_prefix, redirect, render
 from tastegraph.web.problems import HttpError, problem_response
 
 COOKIE = "tastegraph_session"
@@ -45,6 +45,7 @@ class OpenPage(APIRoute):
         handler = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
+            path_prefix.set(request.scope["root_path"])
             try:
                 if request.method == "POST" and not _is_from_our_pages(request):
                     raise HttpError(403, "This form was not sent from the dashboard, so nothing was changed.")
@@ -71,7 +72,7 @@ class Page(OpenPage):
         if token and await asyncio.to_thread(signer_of, call.database, token):
             request.state.signed_in = True
             return None
-        wanted = f"{request.url.path}?{request.url.query}".removeprefix(ROOT).removesuffix("?")
+        wanted = f"{request.url.path}?{request.url.query}".removeprefix(link()).removesuffix("?")
         return redirect("/sign-in", then=wanted if request.method == "GET" else None)
 
 

@@ -1,6 +1,7 @@
 """Turning a page's values into HTML. Templates escape all that they are given."""
 
 import asyncio
+from contextvars import ContextVar
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlencode
@@ -15,11 +16,13 @@ from tastegraph.web.dashboard.causes import strongest_causes
 
 ROOT = "/dashboard"
 
+path_prefix = ContextVar("path_prefix", default="")  # of the request that is being answered
+
 
 def link(path: str = "", **query: object) -> str:
     """Ids go in the query, where a slash or a dot means nothing."""
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return f"{ROOT}{path}?{given}" if given else ROOT + path
+    return path_prefix.get() + ROOT + path + (f"?{given}" if given else "")
 
 
 def redirect(path: str = "", **query: object) -> Response:
@@ -46,7 +49,9 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(link=link, strongest_causes=strongest_causes, version=version("tastegraph"))
+_templates.globals.update(
+    link=link, path_prefix=path_prefix.get, strongest_causes=strongest_causes, version=version("tastegraph")
+)
 _templates.filters.update(
     count="{:,}".format,
     number="{:g}".format,

@@ -1,4 +1,4 @@
-"""Users' profiles. All need write scope: a read key sees no profile and no other user's id."""
+"""Users' profiles. All need write scope: a read key gets no profile and no other user's id."""
 
 from typing import Annotated
 

@@ -17,7 +17,7 @@ from tastegraph.serving.request import ListRequest
 from tastegraph.store.attributes import Kinds, as_number
 from tastegraph.web.dashboard.choices import rating_steps
 from tastegraph.web.dashboard.guard import Operator, Page, origin_of
-from tastegraph.web.dashboard.rendering import render
+from tastegraph.web.dashboard.rendering import path_prefix, render
 from tastegraph.web.dashboard.search import closest_items
 from tastegraph.web.problems import invalid
 
@@ -55,7 +55,7 @@ async def playground(request: Request, call: Operator, q: str = "") -> Response:
         has_matches=bool(offered),
         answer=answer,
         refusal=refusal,
-        curl=_curl(origin_of(request), body),
+        curl=_curl(origin_of(request) + path_prefix.get(), body),
     )
 
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Request, Response
 from tastegraph.store import sessions
 from tastegraph.store.times import MICROSECONDS
 from tastegraph.web.dashboard.guard import COOKIE, OpenPage, Operator, origin_of
-from tastegraph.web.dashboard.rendering import ROOT, redirect, render
+from tastegraph.web.dashboard.rendering import link, redirect, render
 
 WRONG_KEY = "That is not an admin key of this server. It may be mistyped or revoked, or have a lower scope."
 SPENT_TICKET = "That link has been used or has expired. Sign in with the admin key."
@@ -34,7 +34,7 @@ async def sign_in(request: Request, call: Operator, key: Text = "", ticket: Text
     response = redirect(then if then.startswith("/") else "")  # always below our root, so never to another site
     is_secure = origin_of(request).startswith("https:")
     seconds = sessions.LIFETIME // MICROSECONDS
-    response.set_cookie(COOKIE, token, seconds, path=ROOT, secure=is_secure, httponly=True, samesite="lax")
+    response.set_cookie(COOKIE, token, seconds, path=link(), secure=is_secure, httponly=True, samesite="lax")
     return response
 
 
@@ -43,5 +43,5 @@ async def sign_out(request: Request, call: Operator) -> Response:
     if token := request.cookies.get(COOKIE):
         await asyncio.to_thread(sessions.end_session, call.database, token)
     response = redirect("/sign-in")
-    response.delete_cookie(COOKIE, ROOT)
+    response.delete_cookie(COOKIE, link())
     return response
