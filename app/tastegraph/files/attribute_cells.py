@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from tastegraph.files.numbers import number_pattern
+from tastegraph.files.numbers import CURRENCY, CURRENCY_SIGN, number_pattern
 from tastegraph.files.options import LIST_SEPARATOR, ImportOptions
 from tastegraph.files.table import cell_text
 from tastegraph.store.attributes import Kind, as_text, infer_kind
@@ -20,25 +20,46 @@ SAMPLE_SIZE = 20_000
 BOOLEANS = {"true": True, "false": False}
 
 _CODE = r"-?(?:0[0-9]|[0-9]{16})"  # as a number, it would lose its leading zeros or its last digits
-_NUMBER = re.compile(rf"\s*(?!{_CODE})(?:{number_pattern('.')}|{number_pattern(',')})\s*")
+_DIGITS = f"(?:{number_pattern('.')}|{number_pattern(',')})"
+_NUMBER = re.compile(rf"\s*(?!{_CODE}){_DIGITS}\s*")
+_AMOUNT, _AMOUNT_WITH_SIGN = (
+    re.compile(rf"\s*(?:-?{currency}\s*{_DIGITS}|{_DIGITS}\s*{currency})\s*") for currency in (CURRENCY, CURRENCY_SIGN)
+)
+_NUMBER_OR_LIST = re.compile(r"[0-9]+(?:, ?[0-9]+)*")
+# Matched against the words of a name.
+_IS_MONEY = re.compile(r"(^|_)(price|cost|amount|total|value|msrp|rrp|revenue|income|spent|spend)(_|$)")
+_IS_A_MEASURE = re.compile(r"(^|_)(stock|inventory|quantity|qty|weight|height|width|length|rating|score)(_|$)")
+_ARE_CODES = re.compile(r"(^|_)(ids|codes|skus)$")
 _PYTHON_LIST = re.compile(r"""\[(?=.*')(?:(?:'[^'\\]*'|"[^"\\]*")(?:, |(?=\]$)))+\]""")
 
 
-def read_cell(cell: Any, is_typed: bool, options: ImportOptions) -> Value | None:
+def read_cell(cell: Any, is_typed: bool, separator: str, options: ImportOptions) -> Value | None:
     """A cell's value, or None if it is empty. Raises ValueError for one that cannot be stored."""
     if isinstance(cell, str):
-        cell = _read_text(cell, is_typed, options)
+        cell = _read_text(cell, is_typed, separator)
     if isinstance(cell, list):
         return check_value([_plain(part) for part in cell if part not in (None, "", *options.missing)])
     return None if cell == "" or cell in options.missing else check_value(_plain(cell))
 
 
-def _read_text(text: str, is_typed: bool, options: ImportOptions) -> Any:
+def _read_text(text: str, is_typed: bool, separator: str) -> Any:
     if not is_typed and (listed := _written_list(text)) is not None:
         return listed
-    if options.list_separator and options.list_separator in text:
-        return [part.strip() for part in text.split(options.list_separator)]
-    return text
+    if not separator or separator not in text:
+        return text
+    if separator == ",":  # a backslash keeps a comma inside its value
+        return [part.strip().replace("\\,", ",") for part in re.split(r"(?<!\\),", text)]
+    return [part.strip() for part in text.split(separator)]
+
+
+def is_a_measure(name: str) -> bool:
+    """Whether the name says that the attribute holds one number."""
+    words = _words_of(name)
+    return bool(_IS_MONEY.search(words) or _IS_A_MEASURE.search(words)) and not _ARE_CODES.search(words)
+
+
+def _words_of(name: str) -> str:
+    return re.sub(r"\W+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
 def _written_list(text: str) -> list[Any] | None:
@@ -55,7 +76,7 @@ def _plain(value: Any) -> Any:
     """Databases and Parquet have more types than JSON."""
     if isinstance(value, Decimal):
         return float(value)
-    return cell_text(value) if isinstance(value, date | time | UUID) else value
+    return cell_text(value) if isinstance(value, date | time | UUID | bytes) else value
 
 
 def splits(value: Value) -> bool:
@@ -80,15 +101,31 @@ class Sample:
 
     values: list[str] = field(default_factory=list)
     not_a_number: str | None = None  # the first such value, in the sample or after it
+    coded_amount: str | None = None  # such as 15 USD, which only its column's name tells from 500 GSM
 
     def add(self, values: Iterable[Scalar]) -> None:
         for text in map(as_text, values):
-            if self.not_a_number is None and not _NUMBER.fullmatch(text):
-                self.not_a_number = text
+            if self.not_a_number is None and not (_NUMBER.fullmatch(text) or _AMOUNT_WITH_SIGN.fullmatch(text)):
+                if _AMOUNT.fullmatch(text):
+                    self.coded_amount = text
+                else:
+                    self.not_a_number = text
             if len(self.values) < SAMPLE_SIZE:
                 self.values.append(text)
 
-    def kind(self, name: str) -> Kind:
-        if self.not_a_number is None and infer_kind(name, [0]) == "number":
+    def number_or_list(self, name: str) -> str | None:
+        """A value such as 12,15, if nothing in the column or its name shows which it is."""
+        if is_a_measure(name) or not all(map(_NUMBER_OR_LIST.fullmatch, self.values)):
+            return None
+        return next((text for text in self.values if "," in text), None)
+
+    def likely_kind(self, name: str) -> Kind:
+        words = _words_of(name)
+        are_numbers = self.not_a_number is None and (self.coded_amount is None or _IS_MONEY.search(words))
+        if are_numbers and infer_kind(name, [0]) == "number" and not _ARE_CODES.search(words):
             return "number"
         return infer_kind(name, self.values, typed=True)
+
+    def kind(self, name: str) -> Kind | None:
+        """None where an import would ask."""
+        return None if self.number_or_list(name) else self.likely_kind(name)

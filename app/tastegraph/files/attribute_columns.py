@@ -6,15 +6,14 @@ from functools import cache, partial
 import polars as pl
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.files.attribute_cells import BOOLEANS, Sample, read_cell
+from tastegraph.files.attribute_cells import BOOLEANS, Sample, is_a_measure, read_cell
 from tastegraph.files.columns import KINDS, find_column
 from tastegraph.files.numbers import parse_numbers
-from tastegraph.files.review import Faults, Review
+from tastegraph.files.review import MISSING_MARKS, Faults, Review
 from tastegraph.store.attributes import Kind, Kinds, Owner, as_number, as_text, infer_kind, values_of
 from tastegraph.store.entities import RESERVED_NAMES
 from tastegraph.store.records import ID_RULE, Scalar, Value, is_id
 
-USUAL_MISSING_MARKS = {"?", "-", "n/a", "#n/a", "na", "nan", "null", "\\n"}
 ATTRIBUTES_SHOWN = 50
 
 Column = dict[int, Value | None]  # by row; None removes the attribute, and a row that is absent leaves it alone
@@ -28,9 +27,10 @@ def read_attributes(
 ) -> tuple[dict[str, Column], dict[str, Kind]]:
     """A kind is the one that the user states, else the stored one, else a guess."""
     places = _attribute_places(review, owner, known)
-    settled = {**known, **_stated_kinds(review, places)}
+    usual = {name: KINDS[KINDS.index(kind)] for name, kind in review.options.usual_kinds.items()}
+    settled = {**usual, **known, **_stated_kinds(review, places)}
     faults: Faults = {}
-    columns = _read_cells(review, places, faults)
+    columns = _read_cells(review, places, _separators(review, places), faults)
     review.refuse_each(faults)
 
     by_id = sorted(review.valid.arg_true(), key=lambda row: ids[row] or "")  # so that the order of rows decides nothing
@@ -73,14 +73,29 @@ def _stated_kinds(review: Review, places: dict[str, int]) -> dict[str, Kind]:
     return stated
 
 
-def _read_cells(review: Review, places: dict[str, int], faults: Faults) -> dict[str, Column]:
+def _separators(review: Review, places: dict[str, int]) -> dict[str, str]:
+    """What divides each attribute's values. A comma meant for the whole file leaves a price of 12,50 whole."""
+    options, names = review.options, list(places)
+    separators = dict.fromkeys(names, options.list_separator)
+    if options.list_separator == ",":
+        separators |= {name: "" for name in names if is_a_measure(name)}
+    for column, mark in options.list_separators.items():
+        if (match := find_column(names, column)) is None:
+            raise InvalidInputError(f"--list-separator {column}={mark}: give one of {', '.join(names)}.")
+        separators[names[match]] = mark
+    return separators
+
+
+def _read_cells(
+    review: Review, places: dict[str, int], separators: dict[str, str], faults: Faults
+) -> dict[str, Column]:
     columns: dict[str, Column] = {name: {} for name in places}
     read = partial(read_cell, is_typed=review.table.is_typed, options=review.options)
     read_text = cache(read)  # most cells repeat another
     for row, cells in enumerate(review.table.cells(places)):
         for name, cell in cells.items():
             try:
-                columns[name][row] = read_text(cell) if isinstance(cell, str) else read(cell)
+                columns[name][row] = (read_text if isinstance(cell, str) else read)(cell, separator=separators[name])
             except ValueError as error:
                 faults.setdefault(row, (name, str(error)))
     return columns
@@ -91,11 +106,22 @@ def _guess_kind(name: str, column: Column, review: Review) -> Kind | None:
     sample.add(part for value in column.values() for part in values_of(value))
     if not sample.values:
         return None
+    kind = sample.likely_kind(name)
+    # Between semicolons, or with the option, commas are decimal marks; unless the name is a plural, such as `sizes`.
+    has_decimals = kind == "number" and (
+        review.options.decimal_mark or (review.table.decimal_mark == "," and not name.lower().endswith("s"))
+    )
+    if not has_decimals and (doubtful := sample.number_or_list(name)):
+        raise InvalidInputError(
+            f"In column {name!r}, {doubtful!r} could be one number or several values. "
+            f"Say which with --list-separator '{name}=,' or --kind '{name}=number', or keep it as it is with "
+            f"--kind '{name}=category'."
+        )
     amounts = sum(_LOOKS_LIKE_AN_AMOUNT.fullmatch(text) is not None for text in sample.values)
     if sample.not_a_number and 2 * amounts > len(sample.values) and infer_kind(name, [0]) == "number":
         fix = f"If it should hold numbers, mend such cells and pass --kind '{name}=number'"
         review.notes.append(f"{name} was kept as text, because of {sample.not_a_number[:60]!r}. {fix}.")
-    return sample.kind(name)
+    return kind
 
 
 def _as_kind(column: Column, name: str, kind: Kind, review: Review, faults: Faults) -> Column:
@@ -115,9 +141,10 @@ def _as_kind(column: Column, name: str, kind: Kind, review: Review, faults: Faul
 
 
 def _meanings(texts: list[str], name: str, kind: Kind, review: Review) -> dict[str, Scalar]:
-    if kind == "number":
+    is_verbatim = review.table.is_typed and not review.options.decimal_mark
+    if kind == "number" or (kind == "filter" and is_a_measure(name) and not is_verbatim):
         cells = pl.Series(texts, dtype=pl.String)
-        numbers = parse_numbers(cells, name, review.options.decimal_mark, review.table.decimal_mark)
+        numbers = parse_numbers(cells, name, review.options.decimal_mark, review.table.decimal_mark, may_be_money=True)
         found = {text: as_number(number) for text, number in zip(texts, numbers, strict=True) if number is not None}
         return {text: number for text, number in found.items() if number is not None}
     if review.table.is_typed:
@@ -130,8 +157,8 @@ def _meanings(texts: list[str], name: str, kind: Kind, review: Review) -> dict[s
 
 def _advise(texts: list[str], name: str, kind: Kind, review: Review) -> None:
     """Say so where a value may mean something other than it was taken for."""
-    if kind != "number" and (mark := next((text for text in texts if text.lower() in USUAL_MISSING_MARKS), None)):
+    if kind != "number" and (mark := next((text for text in texts if text.lower() in MISSING_MARKS), None)):
         review.notes.append(f"In {name}, {mark!r} was kept as a value. If it means missing, pass --missing '{mark}'.")
     if kind == "category" and (match := next(filter(None, map(_LOOKS_LIKE_A_LIST.search, texts)), None)):
-        fix = f"If it is several, pass --list-separator '{match[1]}'"
+        fix = f"If it is several, pass --list-separator '{name}={match[1]}'"
         review.notes.append(f"In {name}, {match.string[:60]!r} was kept as one value. {fix}.")

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import get_args
 
 from tastegraph.errors import InvalidInputError
@@ -56,6 +57,7 @@ class Layout:
     unused: list[str]
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """`User ID`, `userId` and `user_id` are one name."""
     return re.sub(r"[\W_]+", "", name).casefold()
@@ -85,10 +87,21 @@ def find_column(names: Sequence[str], wanted: str) -> int | None:
     return next((place for place, name in enumerate(names) if plain(name) == plain(wanted) != ""), None)
 
 
+def is_wanted(name: str, options: ImportOptions) -> bool:
+    return options.only is None or plain(name) in options.only
+
+
 def header_likeness(cells: Sequence[str], kind: FileKind, options: ImportOptions) -> int:
     """How many of the required fields a row names."""
     renamed = [name for column, name in renamings(options).items() if find_column(cells, column) is not None]
     return sum(bool(_places(field, kind, [*cells, *renamed])) for field in REQUIRED[kind])
+
+
+def is_surely_a_header(cells: Sequence[str], options: ImportOptions) -> bool:
+    """Data may hold `product` or `ID`, but hardly `product_id` or a name that the user gave."""
+    given = {*map(plain, renamings(options))}
+    names = {"userid", "itemid", *_OTHER_NAMES["user_id"], *_OTHER_NAMES["item_id"]} - {"uid", "iid"}
+    return any(name in given or (name in names and name.endswith("id")) for name in map(plain, cells))
 
 
 def is_header_of(cells: Sequence[str], listed: Sequence[str]) -> bool:

@@ -19,6 +19,7 @@ FAULTS_SHOWN = 10
 LONGEST_FAULT = 400
 LONGEST_VALUE = 60
 ONE_YEAR = 365 * DAY
+MISSING_MARKS = ("?", "-", "n/a", "#n/a", "na", "nan", "null", "\\n", "none", "nil", "undefined", "(not set)", "<na>")
 
 Faults = dict[int, tuple[str, str]]  # by place in the table: a column's name and a cause
 

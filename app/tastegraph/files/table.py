@@ -6,10 +6,13 @@ from dataclasses import dataclass, field, replace
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import polars as pl
 
 from tastegraph.store.records import MAX_EXACT_INTEGER
+
+UUID_BYTES = 16
 
 Record = dict[str, Any]
 
@@ -74,6 +77,16 @@ def cell_text(cell: Any) -> str:
         return format(cell, "f")
     if isinstance(cell, date | time):
         return cell.isoformat()
+    if isinstance(cell, bytes):
+        return _bytes_as_text(cell)
     if isinstance(cell, bool | list | dict):
         return json.dumps(cell, ensure_ascii=False, default=cell_text)
     return str(cell)
+
+
+def _bytes_as_text(cell: bytes) -> str:
+    """Parquet and databases keep text, UUIDs and hashes in binary columns alike."""
+    text = cell.decode(errors="surrogateescape")
+    if text.isprintable():
+        return text
+    return str(UUID(bytes=cell)) if len(cell) == UUID_BYTES else cell.hex()

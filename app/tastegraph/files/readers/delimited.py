@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -15,9 +16,9 @@ import polars as pl
 
 from tastegraph.errors import InvalidInputError
 from tastegraph.files.options import FileKind, ImportOptions
-from tastegraph.files.readers.grid import HEADER_SEARCH_ROWS, POSITION, SURPLUS, Header, find_header, grid_of, table_of
+from tastegraph.files.readers.grid import HEADER_SEARCH_ROWS, POSITION, Header, Rows, find_header, grid_of, table_of
 from tastegraph.files.readers.source import BLOCK_BYTES, lines_of
-from tastegraph.files.table import Table
+from tastegraph.files.table import Table, text_frame
 from tastegraph.store.records import MAX_TRAITS
 
 SEPARATORS = (",", "\t", ";", "::", "|")
@@ -25,6 +26,7 @@ SPACE = " "
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACE}
 MAX_COLUMNS = MAX_TRAITS + 10
 MAX_CELL_LENGTH = 2**22  # a list of thousands of values fits
+LONGEST_OVERRUN = 1000  # lines that a block takes on to close its last quote
 
 _DIVIDER = "\x1f"
 _SPACES_AFTER_LAST_QUOTE = re.compile(r'(?<=[^",;|\t]") +(?=[\r\n]*$)')
@@ -39,25 +41,33 @@ def read_delimited(data: bytes, kind: FileKind, options: ImportOptions) -> Table
     width, position = len(header.names), skipped + header.rows_taken + 1
     if width > MAX_COLUMNS:
         raise InvalidInputError(f"The file has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
-    grids = [grid_of([], [], width)]
+    places = header.places(options)
     flaws: dict[int, str] = {}
+    grids = [grid_of({}, width, places, flaws)]
     text = "".join(first_lines[header.rows_taken :])
-    while text := text + lines.read(BLOCK_BYTES) + lines.readline():
-        if (grid := _read_regular(text, position, separator, width)) is not None:
-            position += grid.height
+    while text := _completed(text + lines.read(BLOCK_BYTES) + lines.readline(), lines):
+        if regular := _read_regular(text, position, separator, width, places, options):
+            grid, line_count = regular
         else:
             block = io.StringIO(text, newline="").readlines()
             if _has_quoting(separator, options):
-                grid = _parse(block, lines, position, separator, width, flaws)
+                rows = _parse(block, lines, position, separator, flaws)
             else:
-                grid = grid_of(
-                    [_split(line, separator) for line in block], range(position, position + len(block)), width
-                )
-            position += len(block)
+                rows = {number: _split(line, separator) for number, line in enumerate(block, position)}
+            grid, line_count = grid_of(rows, width, places, flaws), len(block)
         grids.append(grid)
-        text = ""
+        text, position = "", position + line_count
     table = table_of(pl.concat(grids), header, flaws, "line", options)
     return replace(table, decimal_mark="," if separator == ";" else None)
+
+
+def _completed(text: str, lines: Iterator[str]) -> str:
+    """The text, with the lines that close a quoted cell in which it ends."""
+    parts, quotes = [text], text.count('"')
+    while quotes % 2 and len(parts) <= LONGEST_OVERRUN and (line := next(lines, None)):
+        parts.append(line)
+        quotes += line.count('"')
+    return "".join(parts)
 
 
 def _has_quoting(separator: str, options: ImportOptions) -> bool:
@@ -71,7 +81,7 @@ def _find_separator(first_lines: list[str], kind: FileKind, options: ImportOptio
         headers = {
             separator: header
             for separator in separators
-            if (header := find_header([_cells_of(line, separator, options) for line in first_lines], kind, options))
+            if (header := find_header(_first_rows(first_lines, separator, options), kind, options))
         }
         if not headers:
             raise InvalidInputError("The file is empty. If another program wrote it, check that it finished.")
@@ -80,19 +90,22 @@ def _find_separator(first_lines: list[str], kind: FileKind, options: ImportOptio
     if options.separator:
         return best_of([SEPARATOR_NAMES.get(options.separator, options.separator)])
     usual = best_of(SEPARATORS)
-    if usual[1].is_complete:
+    if usual[1].is_sure or usual[1].fitting > 1:
         return usual
     spaced = best_of([SPACE])
-    return spaced if spaced[1].is_complete or usual[1].filled == 1 else usual
+    return spaced if spaced[1].is_sure or not (usual[1].is_complete or spaced[1].is_complete) else usual
 
 
-def _cells_of(line: str, separator: str, options: ImportOptions) -> list[str]:
-    if _has_quoting(separator, options):
-        try:
-            return _trimmed(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []), line)
-        except csv.Error:
-            return [line]
-    return _split(line, separator)
+def _first_rows(lines: list[str], separator: str, options: ImportOptions) -> list[list[str]]:
+    """One for each line. A row that takes several lines stands at its last."""
+    if not _has_quoting(separator, options):
+        return [_split(line, separator) for line in lines]
+    rows: list[list[str]] = [[] for _ in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    with suppress(csv.Error):
+        for cells in reader:
+            rows[reader.line_num - 1] = _trimmed(cells, lines[reader.line_num - 1])
+    return rows if any(rows) else [[line] for line in lines]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -108,28 +121,46 @@ def _trimmed(cells: list[str], source: str) -> list[str]:
     return [cell if '"{}"'.format(cell.replace('"', '""')) in source else bare for cell, bare in pairs]
 
 
-def _read_regular(text: str, position: int, separator: str, width: int) -> pl.DataFrame | None:
-    """None unless every line is one row of the right width, with no quotes."""
-    height = text.count("\n") + (not text.endswith("\n"))
-    is_plain = separator != SPACE and '"' not in text and _DIVIDER not in text
-    if not is_plain or text.count(separator) != height * (width - 1) or text.count("\r") != text.count("\r\n"):
+def _read_regular(
+    text: str, position: int, separator: str, width: int, places: list[int], options: ImportOptions
+) -> tuple[pl.DataFrame, int] | None:
+    """The rows and the number of lines; or None unless every row has the right width and plain quoting."""
+    has_quotes = '"' in text
+    if separator == SPACE or (has_quotes and not _has_quoting(separator, options)):
         return None
-    cells = text.replace(separator, _DIVIDER)  # Polars takes a separator of one byte
-    data = f"{_DIVIDER.join(map(str, range(width)))}\n{cells}".encode()
+    if len(separator.encode()) > 1:  # Polars takes a separator of one byte
+        if has_quotes or _DIVIDER in text:
+            return None
+        text, separator = text.replace(separator, _DIVIDER), _DIVIDER
+    block = pl.Series([text.removesuffix("\n") + "\n"])
+    data = f"{separator.join(map(str, range(width)))}\n{text}".encode()
     try:
-        grid = pl.read_csv(data, separator=_DIVIDER, quote_char=None, infer_schema=False, empty_string_is_null=False)
-    except pl.exceptions.PolarsError:  # one row is too long, and another too short
+        if not block.str.contains(_regular_rows(separator, width, places)).item():
+            return None
+        grid = pl.read_csv(data, separator=separator, columns=places, infer_schema=False, empty_string_is_null=False)
+    except pl.exceptions.PolarsError:  # thousands of columns make too long a pattern
         return None
-    if not cells.isascii() or SPACE in cells or "\t" in cells:
-        grid = grid.select(pl.all().str.strip_chars())
-    positions = pl.int_range(position, position + height, dtype=pl.UInt32, eager=True).alias(POSITION)
+    line_count = block.str.count_matches("\n", literal=True).item()
+    starts = pl.int_range(line_count, dtype=pl.UInt32, eager=True)
+    if grid.height < line_count:
+        quotes = block.str.split("\n").explode().head(line_count).str.count_matches('"', literal=True)
+        starts = starts.filter(quotes.cum_sum().shift(fill_value=0) % 2 == 0)
+    cells = text_frame(grid.select(pl.all().str.strip_chars()).get_columns())
     # Unless its columns are cut alike, the first filter on the whole file would copy them all.
-    return grid.with_columns(pl.lit(None, pl.String).alias(SURPLUS), positions).rechunk()
+    return cells.with_columns((starts + position).alias(POSITION)).rechunk(), line_count
 
 
-def _parse(
-    block: list[str], later_lines: Iterator[str], position: int, separator: str, width: int, flaws: dict[int, str]
-) -> pl.DataFrame:
+def _regular_rows(separator: str, width: int, places: list[int]) -> str:
+    """A pattern. A cell that is read must have no spaces just inside its quotes, since all cells are then trimmed."""
+    mark = rf"\x{ord(separator):02x}"
+    bare, inner, edge = rf'[^"\r\n{mark}]*', r'(?:[^"\r]|""|\r\n)*', r'(?:[^"\s]|"")'
+    cells = [f'(?:{bare}|"{inner}")'] * width
+    for place in places:
+        cells[place] = f'(?:{bare}|"(?:{edge}(?:{inner}{edge})?)?")'
+    return rf"^(?:{mark.join(cells)}\r?\n)*$"
+
+
+def _parse(block: list[str], later_lines: Iterator[str], position: int, separator: str, flaws: dict[int, str]) -> Rows:
     """If the block ends inside quotes, it grows by the lines that complete the row."""
 
     def overrun() -> Iterator[str]:
@@ -139,14 +170,13 @@ def _parse(
 
     source = (_SPACES_AFTER_LAST_QUOTE.sub("", line) if '" ' in line else line for line in chain(block, overrun()))
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
-    rows, positions = [], []
+    rows: Rows = {}
     while (start := reader.line_num) < len(block):
-        positions.append(position + start)
         try:
             cells = next(reader)
-            rows.append(_trimmed(cells, "".join(block[start : reader.line_num])))
+            rows[position + start] = _trimmed(cells, "".join(block[start : reader.line_num]))
         except csv.Error as error:
-            rows.append(_split(block[start], separator))
+            rows[position + start] = _split(block[start], separator)
             extent = f", up to line {position + reader.line_num - 1:,}" if reader.line_num > start + 1 else ""
             flaws[position + start] = f"bad quoting{extent} ({error}); mend it, or pass --no-quotes if quotes are text"
-    return grid_of(rows, positions, width)
+    return rows

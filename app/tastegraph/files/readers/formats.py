@@ -8,6 +8,7 @@ from tastegraph.errors import InvalidInputError
 from tastegraph.files.columns import header_likeness, lay_out
 from tastegraph.files.options import FileKind, Format, ImportOptions, format_of
 from tastegraph.files.readers.delimited import read_delimited
+from tastegraph.files.readers.feed import read_feed
 from tastegraph.files.readers.records import read_json, read_json_lines, read_parquet
 from tastegraph.files.readers.source import read_bytes
 from tastegraph.files.readers.spreadsheet import read_spreadsheet
@@ -23,11 +24,28 @@ READERS: dict[Format, Callable[[bytes, FileKind, ImportOptions], Table]] = {
 }
 # For standard input, and for names such as ratings.dat.
 OPENINGS: dict[Format, bytes] = {"parquet": rb"PAR1", "xlsx": rb"PK\x03\x04", "json": rb'\s*(\{\s*"|\[\s*[{\]])'}
+XML_OPENING = rb"(\xef\xbb\xbf)?\s*<(\?xml|rss|feed)"
+# The options that say how to read a file, with the formats on which each has an effect.
+READING_OPTIONS = {
+    "sheet": ("xlsx",),
+    "separator": ("csv", "tsv"),
+    "quotes": ("csv", "tsv"),
+    "encoding": ("csv", "tsv", "json", "jsonl"),
+    "skip_lines": ("csv", "tsv", "jsonl", "xlsx"),
+    "each": ("json", "jsonl", "parquet"),
+}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
 def read_file(path: Path, kind: FileKind, options: ImportOptions) -> Table:
     return _read(read_bytes(path), path, kind, options)
+
+
+def refuse_idle_options(source: str, options: ImportOptions) -> None:
+    for name, formats in READING_OPTIONS.items():
+        if source not in formats and getattr(options, name) != getattr(ImportOptions(), name):
+            option = "no-quotes" if name == "quotes" else name.replace("_", "-")
+            raise InvalidInputError(f"--{option} is for {', '.join(formats)}, and has no effect on {source}. Drop it.")
 
 
 def read_user_ids(path: Path) -> list[str]:
@@ -46,5 +64,10 @@ def read_user_ids(path: Path) -> list[str]:
 def _read(data: bytes, path: Path, kind: FileKind, options: ImportOptions) -> Table:
     if data.startswith(OLD_EXCEL):
         raise InvalidInputError("This is an old or password-protected Excel file. Save it as plain .xlsx or CSV.")
+    if re.match(XML_OPENING, data):
+        refuse_idle_options("XML", options)
+        return read_feed(data, kind, options)
     by_opening = (name for name, opening in OPENINGS.items() if re.match(opening, data))
-    return READERS[options.format or format_of(path) or next(by_opening, "csv")](data, kind, options)
+    file_format = options.format or format_of(path) or next(by_opening, "csv")
+    refuse_idle_options(file_format, options)
+    return READERS[file_format](data, kind, options)

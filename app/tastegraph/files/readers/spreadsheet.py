@@ -14,6 +14,7 @@ from tastegraph.files.readers.source import open_zip
 from tastegraph.files.table import Table, cell_text
 
 FREE_CELLS = 2**22
+INEXACT_FROM = 1e15  # a spreadsheet keeps 15 digits
 
 _FILLED_COLUMN = re.compile(rb'<c r="([A-Z]{1,3})\d+"[^>/]*>')
 _ROW = re.compile(rb'<row r="(\d{1,9})"')
@@ -37,7 +38,7 @@ def read_spreadsheet(data: bytes, kind: FileKind, options: ImportOptions) -> Tab
         for cell in row
         if isinstance(cell, CellError) and cell.value not in options.missing
     }
-    grid = grid_of(_as_text(rows), range(first, first + len(rows)), len(header.names))
+    grid = grid_of(dict(enumerate(_as_text(rows, options), first)), len(header.names), header.places(options), flaws)
     return replace(table_of(grid, header, flaws, "row", options), decimal_mark=".")
 
 
@@ -58,17 +59,15 @@ def _choose_sheet(workbook: CalamineWorkbook, kind: FileKind, options: ImportOpt
     names = workbook.sheet_names
     if options.sheet and options.sheet not in names:
         raise InvalidInputError(f"There is no sheet {options.sheet!r}, only {', '.join(map(repr, names))}.")
-    headers = {
-        name: header
-        for name in ([options.sheet] if options.sheet else [name for name in names if name.lower() == kind] or names)
-        if (header := find_header(_as_text(_rows_of(workbook, name, options, HEADER_SEARCH_ROWS)), kind, options))
-    }
+    likely = [options.sheet] if options.sheet else [name for name in names if name.lower() == kind] or names
+    tops = {name: _as_text(_rows_of(workbook, name, options, HEADER_SEARCH_ROWS), options) for name in likely}
+    headers = {name: header for name, top in tops.items() if (header := find_header(top, kind, options))}
     if not headers:
         raise InvalidInputError("The sheet is empty.")
     fitting = [name for name, header in headers.items() if header.is_complete]
     if len(fitting) > 1:
         raise InvalidInputError(f"The sheets {', '.join(map(repr, fitting))} all fit. Choose one with --sheet.")
-    return max(headers.items(), key=lambda pair: pair[1].merit)
+    return max(headers.items(), key=lambda pair: (pair[1].is_complete, pair[1].merit))
 
 
 def _rows_of(workbook: CalamineWorkbook, name: str, options: ImportOptions, most: int | None = None) -> list[Any]:
@@ -76,5 +75,14 @@ def _rows_of(workbook: CalamineWorkbook, name: str, options: ImportOptions, most
     return list(sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)[options.skip_lines :])
 
 
-def _as_text(rows: list[Any]) -> list[list[str]]:
-    return [[cell.value if isinstance(cell, CellError) else cell_text(cell) for cell in row] for row in rows]
+def _as_text(rows: list[Any], options: ImportOptions) -> list[list[str]]:
+    def text_of(cell: Any) -> str:
+        if isinstance(cell, CellError):
+            return cell.value
+        if type(cell) not in (int, float):
+            return cell_text(cell)
+        if abs(cell) >= INEXACT_FROM:  # still a number or a time, but no longer an id
+            return f"{cell:.16e}"
+        return cell_text(cell).replace(".", options.decimal_mark or ".")
+
+    return [list(map(text_of, row)) for row in rows]
