@@ -42,7 +42,7 @@ def test_text_in_a_number_attribute_is_rejected_with_the_ways_out(store):
 def test_cells_that_may_be_lists_or_missing_marks_are_pointed_out(store):
     content = 'item_id,title,genres\na,"NA, really","Drama, Comedy"\nb,NA,?\n'
     summary = store.load("items", content)
-    assert "--list-separator ','" in summary and "--missing '?'" in summary
+    assert "--list-separator 'genres=,'" in summary and "--missing '?'" in summary
     store.load("items", content, "--list-separator", ",", "--missing", "?")
     assert store.column("items", "genres") == [["Drama", "Comedy"], None]
     assert store.column("items", "title") == ["NA, really", "NA"]
@@ -80,7 +80,7 @@ def test_the_trait_limit_counts_what_is_stored_in_a_dry_run_too(store, options):
 
 def test_what_the_store_cannot_hold_is_refused(store):
     assert "line 2, column title" in store.refusal("items", "item_id,title\na,x\0\n")
-    assert "column size" in store.refusal("items", '{"item_id": "a", "size": {"cm": 3}}', name="items.jsonl")
+    assert "column size" in store.refusal("items", '{"item_id": "a", "size": [{"cm": 3}]}', name="items.jsonl")
     assert "2 columns are named 'size'" in store.refusal("items", "item_id,size,size\na,1,2\n")
     assert "limit" in store.refusal("users", "user_id,x\n" + "".join(f"u,v{n}\n" for n in range(MAX_TRAITS + 1)))
 
@@ -96,8 +96,8 @@ def test_a_data_frames_lists_are_read_as_lists(store):
 
 
 def test_amounts_kept_as_text_and_a_row_of_totals_are_pointed_out(store):
-    summary = store.load("items", "item_id,price\na,$5.50\nb,$7\nTotal,$12.50\n")
-    assert "price was kept as text, because of '$12.50'" in summary
+    summary = store.load("items", "item_id,price\na,5.50\nb,7\nTotal,12.50 net\n")
+    assert "price was kept as text, because of '12.50 net'" in summary
     assert "The last line, 4, looks like a row of totals" in summary
 
 
