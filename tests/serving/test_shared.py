@@ -5,8 +5,9 @@ import pytest
 from tastegraph.serving import baskets
 from tastegraph.serving.loading import open_live
 from tastegraph.store import writes
+from tastegraph.store.browsing import get_entity
 from tests.support.shop import catch_up, ids, list_for, list_of, without_cache
-from tests.support.writing import act, apply_write, put_item, rate
+from tests.support.writing import act, apply_write, ask, put_item, rate
 
 DAY = 86_400
 
@@ -98,7 +99,11 @@ def test_trending_puts_a_rise_before_a_steady_seller_and_an_old_hit(store, now, 
     rows = [(f"u{user}", "old hit", 5, today - 300 * DAY) for user in range(200)]
     rows += [(f"u{user}", "steady", 5, today - user * DAY / 2) for user in range(150)]
     rows += [(f"u{user}", "rising", 5, today - user * 3600) for user in range(9)]
-    rate(store, *rows, ("typist", "mistyped", 5, "2999-01-01"))
+    rate(store, *rows, ("typist", "mistyped", 5))
+    with store.write() as connection:  # as an earlier release could store it
+        connection.exec_driver_sql(
+            f"UPDATE ratings SET time = {32 * 10**15} WHERE user_key = {ask(store, get_entity, 'user', 'typist').key}"
+        )
     assert ids(list_of(now(), "trending", n=3)) == ["rising", "steady", "old hit"]
 
 

@@ -1,8 +1,11 @@
 """The items as they are now: their ids and titles, and which of them a list may hold."""
 
+import logging
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from copy import deepcopy
 from difflib import get_close_matches
+from typing import TypedDict
 
 import numpy as np
 
@@ -11,12 +14,21 @@ from tastegraph.model.data import NOBODY
 from tastegraph.serving.facets import EMPTY, TAG_NAME, Column, columns_of, passing, replaced
 from tastegraph.serving.rules import parse_boost, parse_filter
 from tastegraph.serving.slips import slip_in
+from tastegraph.serving.visibility import Visibility
 from tastegraph.sparse.rows import Array, grown
 from tastegraph.store.entities import Entity
 
+logger = logging.getLogger(__name__)
+
+STRAYS_SHOWN = 10
 REMEMBERED_CELLS = 2**24  # of masks and boosts, each with a cell for every item
 MOST_REMEMBERED = 512
 REMEMBERED_SECONDS = 60  # a range such as `-30d..` moves with the clock
+
+
+class Strays(TypedDict):
+    count: int
+    examples: list[str]
 
 
 class Names:
@@ -51,17 +63,19 @@ class Catalogue:
         self,
         ids: list[str | None],
         titles: list[str | None],
-        visible: Array,
+        visibility: Visibility,
         columns: Mapping[str, Column],
         deleted_ids: Iterable[str],
     ) -> None:
-        self.names, self.titles, self.visible = Names(ids), list(titles), visible.copy()
+        self.names, self.titles, self._visibility = Names(ids), list(titles), deepcopy(visibility)
         self.deleted_ids = set(deleted_ids)
-        self.deleted, self.has_deletions = np.zeros(len(visible), bool), False  # since the snapshot
+        self.deleted, self.has_deletions = np.zeros(len(ids), bool), False  # since the snapshot
         self.attributes: Collection[str] = ()  # every name that the store has had, even if no item has it now
         self._columns = dict(columns)
         self._remembered: dict[Hashable, Array] = {}
         self._remembered_until = 0.0
+        self._strays_told = 0
+        self._review_visibility()
 
     @property
     def size(self) -> int:
@@ -71,6 +85,7 @@ class Catalogue:
     def grow(self, size: int) -> None:
         if size > self.size:
             self.visible, self.deleted = grown(self.visible, size), grown(self.deleted, size)
+            self._visibility.grow(size)
             self.titles += [None] * (size - len(self.titles))
             self._remembered.clear()
 
@@ -82,17 +97,42 @@ class Catalogue:
                 self.deleted[key] = self.has_deletions = True
             self.names.assign(key, item.id if item else None)
             self.titles[key] = item.title if item else None
-            self.visible[key] = item is not None and item.is_shown(self.deleted_ids)
+        self._visibility.update(items, self.deleted_ids)
         touched = np.zeros(self.size, bool)
         touched[list(items)] = True
         self._columns |= replaced(self._columns, touched, columns_of(filter(None, items.values())))
-        self._remembered.clear()
+        self._review_visibility()
 
-    def eligible(self, where: tuple[str, ...]) -> Array:
+    def count_feedback(self, removed: Array, added: Array) -> bool:
+        """Returns whether `visible` has changed."""
+        before = self.visible
+        if self._visibility.count_feedback(removed, added):
+            self._review_visibility()
+        return before is not self.visible and not np.array_equal(before, self.visible)
+
+    def strays(self) -> Strays:
+        """The items that are not listed because the catalogue lacks them, with those that have the most users."""
+        keys = np.flatnonzero(self._visibility.strays())
+        busiest = keys[np.argsort(-self._visibility.users[keys], kind="stable")[:STRAYS_SHOWN]]
+        return {"count": len(keys), "examples": [self.names.ids[key] or "" for key in busiest]}
+
+    def _review_visibility(self) -> None:
+        strays = self._visibility.strays()
+        self.visible: Array = self._visibility.shown & ~strays
+        self._remembered.clear()
+        if (count := int(np.count_nonzero(strays))) > 2 * self._strays_told:  # so that they cannot flood the log
+            self._strays_told = count
+            logger.warning(
+                "Items that the catalogue lacks are not listed until they are described: %d, such as %s.",
+                *self.strays().values(),
+            )
+
+    def eligible(self, where: tuple[str, ...], with_strays: bool = False) -> Array:
         """For each key, whether the item is visible and passes every filter. Do not change the array."""
+        allowed = self._visibility.shown if with_strays else self.visible
         if not where:
-            return self.visible
-        return self._remember(("where", where), lambda: self._passing_all(where))
+            return allowed
+        return self._remember(("where", where, with_strays), lambda: self._passing_all(allowed, where))
 
     def bonus(self, boosts: tuple[str, ...]) -> Array | None:
         """What the boosts add to each item's score."""
@@ -126,8 +166,7 @@ class Catalogue:
             raise InvalidInputError(f"{field}: {text!r}: {slip}")
         return passing(column, rule, self.size)
 
-    def _passing_all(self, where: tuple[str, ...]) -> Array:
-        mask = self.visible
+    def _passing_all(self, mask: Array, where: tuple[str, ...]) -> Array:
         for text in where:
             mask = mask & self.passing(text)
         return mask

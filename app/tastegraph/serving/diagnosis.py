@@ -49,7 +49,7 @@ def _obstacle(live: Live, request: ListRequest, selection: Selection, item_id: s
     if key == NOBODY:
         return "unknown", "It was deleted." if item_id in catalogue.deleted_ids else "The store has no such item."
     if not catalogue.visible[key]:
-        return "hidden", "It is hidden from every list."
+        return "hidden", "It is hidden from every list, or only feedback names it and the catalogue does not."
     if not request.repeats and key in with_seen(None, selection.profile.history):
         return "seen", "The user has already seen it. Ask for repeats to allow it."
     if item_id in request.exclude:

@@ -52,7 +52,8 @@ def select(live: Live, request: ListRequest) -> Selection:
         excluded = excluded if request.repeats else with_seen(excluded, profile.history)
         excluded = excluded if item == NOBODY else np.append(excluded, np.int32(item))
     caps = [(catalogue.column(name, "cap"), most) for name, most in map(parse_cap, request.cap)]
-    eligible, bonus = catalogue.eligible(request.where), catalogue.bonus(request.boost)
+    eligible = catalogue.eligible(request.where, with_strays=request.kind == "rank")
+    bonus = catalogue.bonus(request.boost)
     return Selection(profile, item, eligible, excluded, bonus, caps, served)
 
 

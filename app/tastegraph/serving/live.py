@@ -63,7 +63,7 @@ class Live:
         self.model_created = loaded.version.created_at / MICROSECONDS if loaded.version else None
         self.users = Names(user_ids)
         self.catalogue = Catalogue(
-            snapshot.item_ids, snapshot.data.titles, snapshot.visible, snapshot.columns, snapshot.deleted_ids
+            snapshot.item_ids, snapshot.data.titles, snapshot.visibility, snapshot.columns, snapshot.deleted_ids
         )
         self.tallies: Tallies = deepcopy(snapshot.tallies)
         self.baskets = Baskets(snapshot.baskets)
@@ -211,6 +211,8 @@ class Live:
             self.tallies.add(update.removed.take(~self.catalogue.deleted[update.removed.item]), -1)
         self.tallies.add(update.added, 1)
         self.baskets.replace(update.pairs, update.lines)
+        if self.catalogue.count_feedback(update.removed.item, update.added.item) and self._scorer:
+            self._scorer.offer(self.catalogue.visible)
 
     def _traits_of(self, entity: Entity | None, owner: Owner) -> dict[Trait, float]:
         return traits_of(entity.attributes, entity.tags, self.kinds[owner]) if entity else {}

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Self
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError, with_config
 
 from tastegraph.model.data import Dataset
@@ -18,6 +17,7 @@ from tastegraph.serving.baskets import BasketIndex, lines_of
 from tastegraph.serving.cache import CachedFile
 from tastegraph.serving.facets import Column, columns_of
 from tastegraph.serving.tallies import Tallies
+from tastegraph.serving.visibility import Visibility
 from tastegraph.sparse.rows import Array
 from tastegraph.store.changes import Changes, read_changes
 from tastegraph.store.chunks import Packed
@@ -34,7 +34,7 @@ class Snapshot:
     state: State
     data: Dataset
     item_ids: list[str | None]  # by key
-    visible: Array
+    visibility: Visibility
     deleted_ids: list[str]
     columns: dict[str, Column]
     tallies: Tallies
@@ -48,7 +48,7 @@ class Snapshot:
             contents.state,
             contents.data,
             [item.id if item else None for item in items],
-            np.array([item is not None and item.is_shown(contents.deleted_item_ids) for item in items]),
+            Visibility.of(items, contents.deleted_item_ids, histories.cells.item),
             sorted(contents.deleted_item_ids),
             columns_of(filter(None, items)),
             tallies,

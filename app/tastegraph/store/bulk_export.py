@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Select, func, literal, select
 
 from tastegraph.store import tables
 from tastegraph.store.attributes import Owner
+from tastegraph.store.hiding import NEARLY_ALL
 from tastegraph.store.identity import TABLE_OF
 from tastegraph.store.tables import NO_ID, NO_TIME, events, items, ratings, tags, users
 
@@ -78,7 +79,13 @@ def frame_of(rows: Sequence[Sequence[Any]], schema: pl.Schema) -> pl.DataFrame:
 def entity_rows(connection: Connection, owner: Owner) -> Iterator[Sequence[Any]]:
     """Batches of rows that have the table's columns."""
     table = TABLE_OF[owner]
-    return _batches(connection, select(table).order_by(table.c.id), ENTITY_BATCH_ROWS)
+    query = select(table).order_by(table.c.id)
+    if owner == "item":
+        # To import an id is to describe it, so those that a whole catalogue lacks are left for feedback to create.
+        described = func.count().filter(items.c.described)
+        if connection.scalar(select(described >= NEARLY_ALL * func.count()).select_from(items)):
+            query = query.where(items.c.described | items.c.hidden)
+    return _batches(connection, query, ENTITY_BATCH_ROWS)
 
 
 def _batches(connection: Connection, query: Query, size: int) -> Iterator[Sequence[Any]]:

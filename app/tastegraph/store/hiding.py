@@ -7,6 +7,8 @@ from sqlalchemy import Connection, delete, false, insert, select, update
 from tastegraph.store.statements import execute_rows, in_batches
 from tastegraph.store.tables import items, missing_items
 
+NEARLY_ALL = 0.9  # a catalogue that describes this share of items is taken to be whole
+
 
 def shown_but_unlisted(connection: Connection, catalogue: Collection[str]) -> list[int]:
     shown = connection.execute(select(items.c["key"], items.c.id).where(items.c.hidden == false()))

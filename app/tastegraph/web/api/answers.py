@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import WithJsonSchema
 
+from tastegraph.serving.catalogue import Strays
 from tastegraph.store.attributes import Kind
 from tastegraph.store.keys import Scope
 from tastegraph.store.records import Value
@@ -153,6 +154,7 @@ class Summary(TypedDict):
     counts: dict[str, int]
     rating_scale: list[float]
     revision: int
+    undescribed_items: Strays
 
 
 class Health(TypedDict):

@@ -58,9 +58,14 @@ async def change_attributes(
 
 @router.get("/store")
 async def summarise_store(call: Admin) -> Summary:
-    """How many rows of each kind are stored, and the rating scale."""
+    """How many rows of each kind are stored, the rating scale, and the items that the catalogue lacks."""
     counts, state = await call.read(lambda connection: (browsing.count_rows(connection), read_state(connection)))
-    return {"counts": counts, "rating_scale": list(state.scale), "revision": state.revision}
+    return {
+        "counts": counts,
+        "rating_scale": list(state.scale),
+        "revision": state.revision,
+        "undescribed_items": call.service.live.catalogue.strays(),
+    }
 
 
 @router.get("/users/{user_id}/why-not/{item_id}")
