@@ -144,6 +144,13 @@ class Client:
     def withdraw_events(self, user_id: Id, item_id: Id, type: str | None = None) -> int:
         return self._write("DELETE", path_of("users", user_id, "events"), query={"item_id": item_id, "type": type})
 
+    def delete_events(
+        self, older_than_days: float | None = None, types: str | Iterable[str] = (), *, dry_run: bool = False
+    ) -> dict[str, int]:
+        """Everyone's, by age and type. Counts the `events`, and the `users` who had nothing else and went too."""
+        query = {"older_than_days": older_than_days, "type": _as_list(types), "dry_run": dry_run}
+        return dict(self._transport.write("DELETE", "/v1/admin/events", query=query))
+
     def withdraw_tag(self, tag: str, *, user_id: Id | None = None, item_id: Id | None = None) -> int:
         if user_id is None and item_id is not None:
             return self._write("DELETE", path_of("items", item_id, "tags", tag))

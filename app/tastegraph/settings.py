@@ -85,7 +85,9 @@ class Settings(BaseSettings):
     retrain_delay_seconds: float = Field(10.0, ge=0, description="The pause after an import or a training.")
     stall_seconds: float = Field(7200.0, gt=0, description="How long a training may go without progress.")
     keep_models: int = Field(3, ge=1, description="How many of the newest model versions are kept.")
-    erasure_days: float = Field(7.0, ge=0, description="How long inactive versions outlive a user who was erased.")
+    erasure_days: float = Field(7.0, ge=0, description="The longest that any version outlives an erased user.")
+    retention_days: float | None = Field(None, gt=0, le=36_500, description="The age at which events are deleted.")
+    retention_events: Words = Field((), description="The types that are deleted at that age. All by default.")
 
     path_prefix: Annotated[str, BeforeValidator(_prefix)] = Field(
         "", description="The path that a proxy serves us under."

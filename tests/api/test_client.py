@@ -165,6 +165,16 @@ def test_each_write_can_be_undone(client, name):
     client.delete_item(name)
 
 
+def test_events_can_be_deleted_in_bulk(client, name):
+    client.add_events({"user_id": name, "item_id": "h0", "type": name, "timestamp": "2020-01-01"})
+    assert client.delete_events(365, name, dry_run=True)["users"] == len(list(client.events(name))) == 1
+    assert client.delete_events(365, name)["events"] == 1
+    with pytest.raises(NotFoundError):
+        client.user(name)
+    with pytest.raises(InvalidInputError, match="Say which events"):
+        client.delete_events()
+
+
 def test_retrain_can_wait_for_its_model(client):
     earlier = client.models()["active_model_id"]
     job = client.retrain(wait=True)

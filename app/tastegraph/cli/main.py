@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from tastegraph.cli import demo, evaluating, exporting, importing, keys, models, recommend, serve, training
+from tastegraph.cli import demo, evaluating, exporting, importing, keys, models, recommend, serve, training, upkeep
 from tastegraph.errors import TastegraphError
 
 app = typer.Typer(
@@ -27,6 +27,9 @@ app.command()(evaluating.evaluate)
 app.command()(evaluating.experiment)
 app.add_typer(models.app, name="models")
 app.add_typer(keys.app, name="keys")
+app.command()(upkeep.backup)
+app.command()(upkeep.restore)
+app.command()(upkeep.delete_events)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -12,6 +12,7 @@ from tastegraph.jobs.children import child_process, wait_for
 from tastegraph.jobs.queue import Job
 from tastegraph.jobs.schedule import start_next_job
 from tastegraph.store.database import Database
+from tastegraph.store.retention import delete_events
 from tastegraph.store.versions import prune_versions
 
 logger = logging.getLogger(__name__)
@@ -19,14 +20,18 @@ logger = logging.getLogger(__name__)
 IDLE_SECONDS = 0.5
 SECONDS_AFTER_ERROR = 2
 SECONDS_BETWEEN_PRUNINGS = 60
+SECONDS_BETWEEN_EXPIRIES = 3600
 STALLED = "The training made no progress, and was ended. If it is only slow, raise TASTEGRAPH_STALL_SECONDS."
 
 
 def work(database: Database, stop: threading.Event) -> None:
     """Run jobs until told to stop. Any number of workers may share a store."""
-    next_pruning = 0.0
+    next_pruning = next_expiry = 0.0
     while not stop.is_set():
         try:
+            if time.monotonic() > next_expiry:
+                next_expiry = time.monotonic() + SECONDS_BETWEEN_EXPIRIES
+                _expire_events(database)
             if job := start_next_job(database):
                 _supervise(database, job, stop)
             if job or time.monotonic() > next_pruning:
@@ -37,6 +42,12 @@ def work(database: Database, stop: threading.Event) -> None:
         except TastegraphError as error:
             logger.warning("The worker will try again: %s", error)
             stop.wait(SECONDS_AFTER_ERROR)
+
+
+def _expire_events(database: Database) -> None:
+    if days := database.settings.retention_days:
+        deleted = delete_events(database, days, database.settings.retention_events)
+        logger.info("Deleted %d expired events, and %d users who had nothing else", *deleted)
 
 
 def _supervise(database: Database, job: Job, stop: threading.Event) -> None:

@@ -32,12 +32,16 @@ def delete_item(transaction: Transaction, item_id: str) -> None:
     execute_rows(connection, insert, [(item_id, key)])
 
 
+def keep_imports_out(connection: Connection, subject: str) -> None:
+    """An import's rows are invisible until it commits, and would be left pointing at nothing."""
+    if on_postgres(connection) and not connection.scalar(select(func.pg_try_advisory_xact_lock(Lock.BULK.value))):
+        raise BusyError(f"{subject} cannot be deleted while an import is running. Try again when it has ended.")
+
+
 def _remove(transaction: Transaction, owner: Owner, wanted: str) -> int:
     """Delete a user's or an item's own row and tags."""
     connection, table = transaction.connection, TABLE_OF[owner]
-    # An import's rows are invisible until it commits, and would be left pointing at nothing.
-    if on_postgres(connection) and not connection.scalar(select(func.pg_try_advisory_xact_lock(Lock.BULK.value))):
-        raise BusyError(f"The {owner} cannot be deleted while an import is running. Try again when it has ended.")
+    keep_imports_out(connection, f"The {owner}")
     key = require_key(connection, owner, wanted)
     connection.execute(delete(table).where(table.c["key"] == key))
     own, _ = key_columns(tables.tags, owner)

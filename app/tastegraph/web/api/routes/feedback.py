@@ -5,9 +5,9 @@ from typing import Annotated, cast
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from tastegraph.store import browsing, writes
+from tastegraph.store import browsing, retention, writes
 from tastegraph.store.records import Event, Id, Rating, Tag, TagText, Timestamp
-from tastegraph.web.access import Writer, Written
+from tastegraph.web.access import Admin, Writer, Written
 from tastegraph.web.api.answers import EventPage, RatingPage, TagPage
 from tastegraph.web.api.endpoint import Parameters
 from tastegraph.web.api.routes.common import PagingQuery, one_or_many
@@ -23,6 +23,19 @@ class EventMatch(Parameters):
 
 class TaggedItem(Parameters):
     item_id: Id | None = Field(None, description="The item that the user gave the tag to; none for their own tag.")
+
+
+class OldEvents(Parameters):
+    older_than_days: float | None = Field(None, ge=0, le=retention.MOST_DAYS)
+    type: list[Id] = Field(default_factory=list, description="Only these types.")
+    dry_run: bool = Field(False, description="Count, and delete nothing.")
+
+
+class EventsDeleted(Written):
+    """`users` are those who were left with nothing, and went too."""
+
+    events: int
+    users: int
 
 
 @router.post("/ratings")
@@ -75,6 +88,13 @@ async def withdraw_event(call: Writer, user_id: Id, event_id: Id) -> Written:
 async def withdraw_events(call: Writer, user_id: Id, query: Annotated[EventMatch, Query()]) -> Written:
     """All of the user's events on an item, or those of one type or time."""
     return await call.write(writes.withdraw_events(user_id, **dict(query)))
+
+
+@router.delete("/admin/events")
+async def delete_events(call: Admin, query: Annotated[OldEvents, Query()]) -> EventsDeleted:
+    """Everyone's events of that age and those types. Give at least one of the two."""
+    deleted = await call.administer(retention.delete_events, query.older_than_days, query.type, query.dry_run)
+    return {"events": deleted.events, "users": deleted.users, "revision": call.service.live.revision}
 
 
 @router.delete("/users/{user_id}/tags/{tag}")
