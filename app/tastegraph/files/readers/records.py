@@ -15,6 +15,7 @@ from tastegraph.files.columns import JSON_TAGS, WITH_ATTRIBUTES, is_wanted
 from tastegraph.files.options import FileKind, ImportOptions
 from tastegraph.files.readers.source import decode, limit_expansion, lines_of
 from tastegraph.files.table import Record, Table, text_column, text_frame
+from tastegraph.store.engines import POSTGRES_URL, libpq_options
 from tastegraph.store.records import MAX_TRAITS
 
 BATCH_ROWS = 50_000
@@ -149,12 +150,11 @@ def _column_as_text(column: pl.Series) -> pl.Series:
 def read_query(url: str, query: str, kind: FileKind) -> Table:
     """The rows of a query on the user's own database. Nothing is committed there."""
     try:
-        address = make_url(url)
-        if address.drivername in ("postgres", "postgresql"):
-            address = address.set(drivername="postgresql+psycopg")
+        postgres = POSTGRES_URL.fullmatch(url)
+        address = make_url("postgresql+psycopg://" if postgres else url)
         if address.drivername == "sqlite":  # read-only, or a mistyped path would make an empty database
             address = address.set(database=f"file:{address.database}", query={"mode": "ro", "uri": "true"})
-        engine = create_engine(address)
+        engine = create_engine(address, connect_args=libpq_options(postgres) if postgres else {})
     except exc.ArgumentError, ValueError:
         raise InvalidInputError("--from-database takes a URL such as postgresql://user:password@host/name.") from None
     except ImportError as error:

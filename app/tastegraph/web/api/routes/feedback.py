@@ -27,7 +27,7 @@ class TaggedItem(Parameters):
 
 class OldEvents(Parameters):
     older_than_days: float | None = Field(None, ge=0, le=retention.MOST_DAYS)
-    type: list[Id] = Field(default_factory=list, description="Only these types.")
+    type: tuple[Id, ...] = Field((), description="Only these types.")
     dry_run: bool = Field(False, description="Count, and delete nothing.")
 
 
