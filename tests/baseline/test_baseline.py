@@ -2,11 +2,19 @@
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 from importlib.metadata import version
 
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import inspect
 
+from tastegraph.settings import Settings
+from tastegraph.store.database import Database
 from tastegraph.store.keys import list_keys
+from tastegraph.store.opening import MIGRATIONS, VERSION_TABLE
 from tests.baseline.make_store import ERASED, FOLDER, answers_of, contents_of
 from tests.support.commands import run_cli
 from tests.support.stores import opened
@@ -15,14 +23,38 @@ from tests.support.writing import ask
 RELEASES = sorted({version("tastegraph"), *(path.stem for path in FOLDER.glob("*.json"))})
 
 
+def copy_to_postgres(path, url):
+    """The same rows, in the tables that the release's own migrations make there."""
+    with (
+        closing(sqlite3.connect(path)) as source,
+        closing(Database(Settings(database_url=url))) as target,
+        target.write() as connection,
+    ):
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(config, *source.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchone())
+        names = [name for name in inspect(connection).get_table_names() if name != VERSION_TABLE]
+        for name in names:
+            rows = source.execute(f"SELECT * FROM {name}")
+            columns = ", ".join(f'"{column[0]}"' for column in rows.description)
+            connection.exec_driver_sql(f"DELETE FROM {name}")
+            with connection.connection.cursor().copy(f"COPY {name} ({columns}) FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        for name, last in source.execute("SELECT name, seq FROM sqlite_sequence WHERE seq > 0"):
+            (serial,) = inspect(connection).get_pk_constraint(name)["constrained_columns"]
+            connection.exec_driver_sql(f"SELECT setval(pg_get_serial_sequence('{name}', '{serial}'), {last})")
+
+
 @pytest.mark.parametrize("release", RELEASES)
-def test_a_released_store_opens_and_serves_without_retraining(release, tmp_path):
+def test_a_released_store_opens_and_serves_without_retraining(release, database_url, tmp_path):
     expected = json.loads((FOLDER / f"{release}.json").read_bytes())
     (tmp_path / "store.db").write_bytes(gzip.decompress((FOLDER / f"{release}.db.gz").read_bytes()))
     for event in expected["contents"]["history"][1]:
         event |= {"value": None, "list_id": None} | event
-    url = f"sqlite:///{tmp_path}/store.db"
-    with opened(url) as database:
+    if database_url.startswith("postgres"):
+        copy_to_postgres(tmp_path / "store.db", database_url)
+    with opened(database_url) as database:
         assert contents_of(database) == expected["contents"]
         assert [(key.name, key.scope) for key in ask(database, list_keys)] == [("storefront", "read")]
         # A later release may score the same model a little differently.
@@ -31,6 +63,6 @@ def test_a_released_store_opens_and_serves_without_retraining(release, tmp_path)
         assert [entry for entry in then["list"] if entry not in now["list"]] == []
 
     (tmp_path / "ratings.csv").write_text(f"user_id,item_id,rating\n{ERASED},b4,3\nnewcomer,b4,3\n")
-    summary = run_cli(url, "import", "ratings", tmp_path / "ratings.csv").out
+    summary = run_cli(database_url, "import", "ratings", tmp_path / "ratings.csv").out
     assert "1 stored" in summary and "1 of erased users skipped" in summary
-    assert "Model 2 is active" in run_cli(url, "train").out
+    assert "Model 2 is active" in run_cli(database_url, "train").out
