@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 from tastegraph import Client, transport
+from tastegraph import client as client_module
 from tastegraph.errors import InvalidInputError, NotFoundError, TastegraphError, UnavailableError
+from tastegraph.serving import options
 from tastegraph.web.api.gateway import MAX_MARKS
 from tests.support.server import ADMIN_KEY, item_ids, serving
 
@@ -223,3 +225,10 @@ def test_a_proxys_own_answer_is_a_plain_error(status, body, said):
             base_url="http://127.0.0.1", transport=httpx.MockTransport(lambda _: answer)
         )
         client.popular()
+
+
+def test_the_client_names_every_list_option():
+    for name in ("ListOptions", "PersonalOptions", "SharedOptions"):
+        assert getattr(client_module, name).__optional_keys__ == getattr(options, name).model_fields.keys()
+    fields = options.PersonalOptions.model_fields | options.TogetherOptions.model_fields
+    assert set(client_module.REPEATABLE) == {name for name, field in fields.items() if options.is_repeatable(field)}

@@ -55,6 +55,10 @@ def test_an_empty_store_and_then_one_with_events_alone_say_what_to_do_next(opera
     server.post("/v1/items", [{"item_id": "a", "title": "Superman"}, {"item_id": "b", "title": "Up"}])
     assert "<bdi>Up</bdi>" in operator.get("/dashboard/user?id=ann&why=up").text.partition('id="diagnosis"')[2]
     assert 'value="lamp" checked' in operator.get("/dashboard/playground?item_ids=lamp").text
+    narrowed = operator.get("/dashboard/playground?n=1&exclude=lamp&repeats=true").text
+    assert all(f'name="{name}"' in narrowed for name in ("where", "boost", "cap", "horizon"))
+    listed = narrowed.partition('id="list"')[2]
+    assert listed.count("/dashboard/item?id=") == 1 and "id=lamp" not in listed
 
 
 def test_every_page_and_form_needs_a_sign_in(visitor):

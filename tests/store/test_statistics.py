@@ -19,20 +19,20 @@ def feedback(database, cli, tmp_path):
     apply_write(database, writes.add_events([view]))
 
 
-def test_the_census_counts_by_value_and_by_day(database, feedback):
-    census = ask(database, statistics.take_census)
-    assert census.ratings_by_value == {2.5: 2, 4: 1} and not census.is_estimate
-    assert census.ratings_by_day == {date(1969, 12, 31): 1, date(2024, 3, 4): 1}
-    assert census.events_by_day == {date(2024, 3, 5): 1}
+def test_statistics_count_by_value_and_by_day(database, feedback):
+    found = ask(database, statistics.read_statistics)
+    assert found.ratings_by_value == {2.5: 2, 4: 1} and not found.is_estimate
+    assert found.ratings_by_day == {date(1969, 12, 31): 1, date(2024, 3, 4): 1}
+    assert found.events_by_day == {date(2024, 3, 5): 1}
 
 
-def test_a_large_stores_census_is_scaled_up_from_a_sample(database, monkeypatch):
+def test_a_large_stores_statistics_are_scaled_up_from_a_sample(database, monkeypatch):
     ratings = [Rating(user_id=u, item_id=i, rating=1 if u < 10 else 5) for u in range(30) for i in range(40)]
     apply_write(database, writes.add_ratings(ratings))
     monkeypatch.setattr(statistics, "MOST_ROWS_GROUPED", 120)
-    census = ask(database, statistics.take_census)
-    assert census.is_estimate and census.counts["ratings"] == 1200
-    assert census.ratings_by_value == pytest.approx({1: 400, 5: 800}, rel=0.1)
+    found = ask(database, statistics.read_statistics)
+    assert found.is_estimate and found.counts["ratings"] == 1200
+    assert found.ratings_by_value == pytest.approx({1: 400, 5: 800}, rel=0.1)
 
 
 def test_a_history_mixes_ratings_and_events_newest_first(database, feedback):

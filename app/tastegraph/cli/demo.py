@@ -1,8 +1,5 @@
 """`tastegraph demo`."""
 
-import socket
-import threading
-import time
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from tastegraph.cli.output import progress_bar
+from tastegraph.errors import InvalidInputError
 from tastegraph.progress import part_of
 
 HOST = "127.0.0.1"
@@ -39,7 +37,7 @@ def demo(
     from tastegraph.store.keys import create_key
     from tastegraph.store.opening import open_database
     from tastegraph.store.sessions import start_session
-    from tastegraph.web.server import serve
+    from tastegraph.web.server import bind, serve
 
     with TemporaryDirectory(prefix="tastegraph-demo-") as folder:
         settings = load_settings(database_url=f"sqlite:///{folder}/demo.db", cache_dir=Path(folder), rating_scale=None)
@@ -49,27 +47,12 @@ def demo(
             train_now(database, progress=part_of(progress, 0.1, 1))
             _, key = create_key(database, "demo", "admin")
             ticket = start_session(database, key, "ticket")
-        port = port or (USUAL_PORT if port is None and not _is_listening(USUAL_PORT) else _free_port())
+        try:
+            listener = bind(HOST, USUAL_PORT if port is None else port)
+        except InvalidInputError:
+            listener = bind(HOST, port or 0)
+        address = f"http://{HOST}:{listener.getsockname()[1]}"
         counts = {str(kind): len(rows) for kind, rows in sample.items()}
-        invitation = INVITATION.format(key=key, ticket=ticket, address=f"http://{HOST}:{port}", **counts)
-        threading.Thread(target=_print_when_listening, args=[invitation, port], daemon=True).start()
-        serve(settings, HOST, port)
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
-
-
-def _free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def _print_when_listening(text: str, port: int) -> None:
-    """The server listens only once it is ready, so the request works as soon as it is shown."""
-    while True:
-        time.sleep(0.2)
-        if _is_listening(port):
-            print(text, flush=True)
-            return
+        listener.listen()  # a request that comes before the server is ready then waits for it
+        print(INVITATION.format(key=key, ticket=ticket, address=address, **counts), flush=True)
+        serve(settings, listener)

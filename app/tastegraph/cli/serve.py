@@ -15,4 +15,4 @@ def serve(
     from tastegraph.settings import load_settings
     from tastegraph.web import server
 
-    server.serve(load_settings(), host, port, workers=workers, trains=not no_worker)
+    server.serve(load_settings(), server.bind(host, port), workers=workers, trains=not no_worker)

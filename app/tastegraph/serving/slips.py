@@ -7,6 +7,7 @@ import numpy as np
 
 from tastegraph.serving.facets import Column
 from tastegraph.serving.rules import Filter, as_time
+from tastegraph.sparse.rows import Array
 from tastegraph.store.attributes import as_number
 
 MOST_CHECKED = 20  # values of one filter, as each is a pass over the column; more come from a program, not a typist
@@ -24,14 +25,14 @@ def slip_in(rule: Filter, column: Column, attributes: Collection[str]) -> str | 
     for each in rule.ranges if len(column.items) else ():
         if not (dates if each.of_dates else numbers).any():
             kind = "dates, written as 2025-03-01" if each.of_dates else "plain numbers"
-            return f"no item's {name} fits this range, which is of {kind}. {_range_advice(name, dates.any())}"
+            return f"no item's {name} fits this range, which is of {kind}. {_range_advice(name, dates)}"
     is_ordered = len(column.items) > 0 and (numbers.all() or dates.all())
     for value in map(str.strip, rule.values[:MOST_CHECKED]):
         if as_number(value) is None and as_time(value) is None and not column.cells_like([value]).any():
             if advice := _respelling(name, value, column, attributes):
                 return advice
             if is_ordered or _RANGE.search(value):
-                return f"{value!r} is no number, date or range. {_range_advice(name, dates.any())}"
+                return f"{value!r} is no number, date or range. {_range_advice(name, dates)}"
     return None
 
 
@@ -49,6 +50,6 @@ def _respelling(name: str, value: str, column: Column, attributes: Collection[st
     return None
 
 
-def _range_advice(name: str, has_dates: bool) -> str:
-    examples = ("2025-03-01..2025-03-31", "-30d..") if has_dates else ("10..20", "..20")
+def _range_advice(name: str, dates: Array) -> str:
+    examples = ("2025-03-01..2025-03-31", "-30d..") if dates.any() else ("10..20", "..20")
     return f"A range is written {name}:{examples[0]} or {name}:{examples[1]}"

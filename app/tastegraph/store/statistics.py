@@ -18,7 +18,7 @@ MOST_ROWS_GROUPED = 500_000  # grouping a row costs several times as much as pas
 
 
 @dataclass(frozen=True)
-class Census:
+class Statistics:
     """`counts` are exact. The rest is scaled up from a sample if `is_estimate`, and has no day for undated rows."""
 
     counts: dict[str, int]
@@ -38,21 +38,21 @@ class Feedback(NamedTuple):
     time: datetime | None
 
 
-def take_census(connection: Connection) -> Census:
+def read_statistics(connection: Connection) -> Statistics:
     """Passes over all feedback, which takes seconds in a large store."""
     counts = count_rows(connection)
-    census = Census(
+    statistics = Statistics(
         counts, Counter(), Counter(), Counter(), max(counts["ratings"], counts["events"]) > MOST_ROWS_GROUPED
     )
-    for table, by_day in ((tables.ratings, census.ratings_by_day), (tables.events, census.events_by_day)):
+    for table, by_day in ((tables.ratings, statistics.ratings_by_day), (tables.events, statistics.events_by_day)):
         step = ceil(counts[table.name] / MOST_ROWS_GROUPED) or 1
         values = [table.c.rating] if table is tables.ratings else []
         for count, days, *rating in connection.execute(_by_day(table, step, values)):
             if days is not None:
                 by_day[EARLIEST.date() + timedelta(days)] += count * step
             if rating:
-                census.ratings_by_value[rating[0]] += count * step
-    return census
+                statistics.ratings_by_value[rating[0]] += count * step
+    return statistics
 
 
 def _by_day(table: Table, step: int, values: list[Column[Any]]) -> Select[*tuple[Any, ...]]:

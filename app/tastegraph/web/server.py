@@ -48,17 +48,17 @@ class SharedFile:
         self.descriptor = inherited.detach()
 
 
-def serve(settings: Settings, host: str, port: int, *, workers: int = 1, trains: bool = True) -> None:
+def serve(settings: Settings, listener: socket.socket, *, workers: int = 1, trains: bool = True) -> None:
     """Serve until SIGINT or SIGTERM. A worker accepts connections only once its model is loaded and warm."""
     configure_logging(settings.log_json)
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: sys.exit(0))  # uvicorn raises it again when done; unwind and clean up
-    with _bind(host, port) as listener, tempfile.TemporaryFile() as counts:
+    with listener, tempfile.TemporaryFile() as counts:
         with closing(open_database(settings)) as database:
             if key := first_key(database):
                 print(f"Your admin key, shown only this once: {key}", flush=True)
-        address = f"[{host}]" if ":" in host else host
-        logger.info("Starting on http://%s:%d", address, listener.getsockname()[1])
+        host, port, *_ = listener.getsockname()
+        logger.info("Starting on http://%s:%d", f"[{host}]" if ":" in host else host, port)
         config = _config(
             partial(_worker_app, settings, SharedFile(counts.fileno())), workers, settings.keep_alive_seconds
         )
@@ -66,7 +66,7 @@ def serve(settings: Settings, host: str, port: int, *, workers: int = 1, trains:
             _run(config, listener)
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int) -> socket.socket:
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:

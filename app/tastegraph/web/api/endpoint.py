@@ -4,7 +4,7 @@ A route's function is `async`, and takes `call` (see `access`), its path's param
 and one `body`. FastAPI derives the OpenAPI schema from the same annotations that are enforced here.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from inspect import iscoroutinefunction, signature
 from typing import Any, get_args, get_type_hints
@@ -56,9 +56,9 @@ class Endpoint:
             if segment.startswith("{")
         ]
 
-    def parse_path(self, segments: Sequence[bytes]) -> dict[str, Any]:
+    def parse_path(self, path: bytes) -> dict[str, Any]:
         """Each segment is decoded after the path is split, since an id may hold a slash."""
-        arguments = {}
+        arguments, segments = {}, path.split(b"/")
         for place, name, validate in self._path:
             try:
                 arguments[name] = validate(unquote_to_bytes(segments[place]).decode())

@@ -21,7 +21,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tastegraph.errors import TastegraphError
 from tastegraph.web.access import RANKS, Call, scope_of
 from tastegraph.web.api.endpoint import Endpoint
-from tastegraph.web.api.paths import PathTree
 from tastegraph.web.metrics import OTHER_ROUTE
 from tastegraph.web.problems import HttpError, problem_response
 
@@ -30,6 +29,7 @@ MAX_MARKS = 2_000_000  # commas and opening brackets; 16 MB of `0,` or `{},` wou
 THREADED_BODY_BYTES = 2**19  # a larger body is validated on a thread, so that other requests get their turns
 
 _JSON = (b"content-type", b"application/json")
+_PARAMETER = re.compile(r"{\w+}")
 _REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,12 @@ logger = logging.getLogger(__name__)
 
 class Gateway:
     def __init__(self, endpoints: Sequence[Endpoint], call: Call, pages: ASGIApp) -> None:
-        self._paths = PathTree.of(endpoints)
+        paths: dict[str, dict[str, Endpoint]] = {}
+        for endpoint in endpoints:
+            names = ("GET", "HEAD") if endpoint.method == "GET" else (endpoint.method,)  # the server drops the body
+            paths.setdefault(_PARAMETER.sub("[^/]*", endpoint.path), {}).update(dict.fromkeys(names, endpoint))
+        self._paths = re.compile("|".join(f"({path})" for path in paths).encode())
+        self._methods = [{}, *paths.values()]  # by the number of the group that matches
         self._calls = {scope: replace(call, scope=scope) for scope in RANKS}
         self._service, self._metrics = call.service, call.metrics
         self._logs_requests = call.database.settings.log_requests
@@ -55,8 +60,8 @@ class Gateway:
             request_id = b"%016x" % next(self._request_numbers)
         if self._prefix:
             scope = _under(self._prefix, scope)
-        segments = scope["raw_path"][len(self._prefix) :].split(b"/")
-        methods = self._paths.find(segments)
+        path = scope["raw_path"][len(self._prefix) :]
+        methods = self._methods[match.lastindex or 0] if (match := self._paths.fullmatch(path)) else {}
         # A query that is too long for a URL may be posted as a form.
         is_posted_query = scope["method"] == "POST" and headers.get(b"x-http-method-override") == b"GET"
         if (endpoint := methods.get("GET" if is_posted_query else scope["method"])) is None:
@@ -64,7 +69,7 @@ class Gateway:
             return await self._pass_on(app, scope, receive, send, request_id, started)
 
         try:
-            answer = await self._answer(endpoint, segments, scope["query_string"], is_posted_query, headers, receive)
+            answer = await self._answer(endpoint, path, scope["query_string"], is_posted_query, headers, receive)
             body = answer.body if isinstance(answer, Response) else orjson.dumps(answer, option=orjson.OPT_UTC_Z)
         except Exception as error:
             answer = _refusal(error, endpoint, request_id)
@@ -81,7 +86,7 @@ class Gateway:
     async def _answer(
         self,
         endpoint: Endpoint,
-        segments: list[bytes],
+        path: bytes,
         query_string: bytes,
         is_posted_query: bool,
         headers: dict[bytes, bytes],
@@ -89,7 +94,7 @@ class Gateway:
     ) -> Any:
         call = self._calls[endpoint.scope and await scope_of(headers.get(b"authorization"), self._service)]
         call.require(endpoint.scope)
-        arguments = endpoint.parse_path(segments)
+        arguments = endpoint.parse_path(path)
         if is_posted_query:
             posted = b"%s&%s" % (query_string, await _read_body(headers, receive))
             query, after = await asyncio.to_thread(endpoint.parse_query, posted)

@@ -6,11 +6,12 @@ from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from tastegraph.errors import NotFoundError
-from tastegraph.web.dashboard.census import CensusTaker
-from tastegraph.web.dashboard.choices import ChoiceKeeper
+from tastegraph.store.statistics import read_statistics
+from tastegraph.web.dashboard.choices import read_choices
 from tastegraph.web.dashboard.guard import Page
 from tastegraph.web.dashboard.rendering import ROOT
 from tastegraph.web.dashboard.routes import items, models, overview, playground, sign_in, users
+from tastegraph.web.dashboard.slow_reads import SlowRead
 
 _rest = APIRouter(route_class=Page)
 
@@ -22,8 +23,8 @@ async def _no_such_page() -> None:
 
 def add_dashboard(app: FastAPI) -> None:
     """`app.state.call` must be set."""
-    app.state.census_taker = CensusTaker(app.state.call)
-    app.state.choice_keeper = ChoiceKeeper(app.state.call)
+    app.state.statistics = SlowRead(app.state.call, read_statistics, patience=0.5)  # the page then asks again
+    app.state.choices = SlowRead(app.state.call, read_choices)
     app.mount(f"{ROOT}/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for part in (sign_in, overview, users, items, playground, models):
         app.include_router(part.router, prefix=ROOT)

@@ -1,6 +1,5 @@
 """What the playground offers a visitor to say of themselves, drawn from the store's own data."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,8 +13,6 @@ from tastegraph.serving.tallies import Tallies
 from tastegraph.store.attributes import Kinds
 from tastegraph.store.browsing import list_entities
 from tastegraph.store.entities import Entity, read_entities, read_kinds, traits_of
-from tastegraph.web.access import Call
-from tastegraph.web.dashboard.census import REST
 
 USERS_READ = 500
 FEWEST_USERS = 2  # a value that one user alone holds is in no model, and must not outlast their erasure here
@@ -32,25 +29,7 @@ class Choices:
     interests: dict[str, list[str]]  # items' attributes and tags, which a visitor's tag of the same text matches
 
 
-class ChoiceKeeper:
-    """The page is asked for again at every click, and popular items may have tens of thousands of tags to count."""
-
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self._latest: Choices | None = None
-        self._read_from: tuple[int, Sequence[int]] | None = None
-        self._rests_until = 0.0
-
-    async def latest(self, popular: Sequence[int]) -> Choices:
-        """They are only suggestions, so while the store rests they may lag behind it."""
-        source, started = (self._call.service.live.state.data_time, popular), time.monotonic()
-        if self._latest is None or (source != self._read_from and started >= self._rests_until):
-            self._latest, self._read_from = await self._call.read(_read_choices, popular), source
-            self._rests_until = time.monotonic() + REST * (time.monotonic() - started)
-        return self._latest
-
-
-def _read_choices(connection: Connection, popular: Sequence[int]) -> Choices:
+def read_choices(connection: Connection, popular: Sequence[int]) -> Choices:
     kinds = read_kinds(connection)
     of_users = _usual_values(list_entities(connection, "user", limit=USERS_READ).rows, kinds["user"], FEWEST_USERS)
     of_items = _usual_values(read_entities(connection, "item", popular).values(), kinds["item"])

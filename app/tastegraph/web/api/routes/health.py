@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import get_args
 
 from fastapi import APIRouter
@@ -37,25 +37,22 @@ async def metrics(call: Reader) -> PlainTextResponse:
         jobs = await call.read(job_counts)
     except UnavailableError:
         jobs = None
-    return PlainTextResponse(generate_latest(_Scrape(call, jobs)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    scrape = SimpleNamespace(collect=lambda: _families(call, jobs))
+    return PlainTextResponse(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@dataclass(frozen=True)
-class _Scrape:
-    call: Call
-    jobs: dict[str, int] | None  # None if the store did not answer
-
-    def collect(self) -> Iterator[Metric]:
-        yield from self.call.metrics.families()
-        now = self.call.service.live
-        yield GaugeMetricFamily("tastegraph_store_up", "Whether the store answered.", int(self.jobs is not None))
-        yield GaugeMetricFamily("tastegraph_revision", "The latest write that answers show.", now.revision)
-        if now.model_id is not None and now.model_created is not None:
-            age = time.time() - now.model_created
-            yield GaugeMetricFamily("tastegraph_model_id", "The model version that serves.", now.model_id)
-            yield GaugeMetricFamily("tastegraph_model_age_seconds", "The time since it was trained.", age)
-        jobs = GaugeMetricFamily("tastegraph_jobs", "Training jobs in the store.", labels=["status"])
-        if self.jobs is not None:
-            for status in get_args(Status):
-                jobs.add_metric([status], self.jobs.get(status, 0))
-        yield jobs
+def _families(call: Call, jobs: dict[str, int] | None) -> Iterator[Metric]:
+    """`jobs` is None if the store did not answer."""
+    yield from call.metrics.families()
+    now = call.service.live
+    yield GaugeMetricFamily("tastegraph_store_up", "Whether the store answered.", int(jobs is not None))
+    yield GaugeMetricFamily("tastegraph_revision", "The latest write that answers show.", now.revision)
+    if now.model_id is not None and now.model_created is not None:
+        age = time.time() - now.model_created
+        yield GaugeMetricFamily("tastegraph_model_id", "The model version that serves.", now.model_id)
+        yield GaugeMetricFamily("tastegraph_model_age_seconds", "The time since it was trained.", age)
+    by_status = GaugeMetricFamily("tastegraph_jobs", "Training jobs in the store.", labels=["status"])
+    if jobs is not None:
+        for status in get_args(Status):
+            by_status.add_metric([status], jobs.get(status, 0))
+    yield by_status

@@ -4,7 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, Request, Response
 
-from tastegraph.store.statistics import Census
+from tastegraph.store.statistics import Statistics
 from tastegraph.store.versions import list_versions
 from tastegraph.web.dashboard.charts import Chart, distribution, timeline
 from tastegraph.web.dashboard.guard import Operator, Page
@@ -16,7 +16,7 @@ router = APIRouter(route_class=Page)
 @router.get("")
 @router.get("/")
 async def overview(request: Request, call: Operator) -> Response:
-    census, is_current = await request.app.state.census_taker.latest()
+    statistics, is_current = await request.app.state.statistics.latest()
     versions = await call.read(list_versions)
     answers: dict[str, dict[str, int]] = {}
     for (kind, source), count in call.metrics.answers().items():
@@ -25,16 +25,16 @@ async def overview(request: Request, call: Operator) -> Response:
     return await render(
         request,
         "overview",
-        census=census,
+        statistics=statistics,
         is_current=is_current,
-        charts=census and await asyncio.to_thread(_charts, census),
+        charts=statistics and await asyncio.to_thread(_charts, statistics),
         active=next((each for each in versions if each.id == call.service.live.model_id), None),
         answers=answers,
     )
 
 
-def _charts(census: Census) -> dict[str, Chart | None]:
+def _charts(statistics: Statistics) -> dict[str, Chart | None]:
     return {
-        "timeline": timeline({"Ratings": census.ratings_by_day, "Events": census.events_by_day}),
-        "distribution": distribution(census.ratings_by_value),
+        "timeline": timeline({"Ratings": statistics.ratings_by_day, "Events": statistics.events_by_day}),
+        "distribution": distribution(statistics.ratings_by_value),
     }

@@ -33,7 +33,7 @@ async def playground(request: Request, call: Operator, q: str = "") -> Response:
     live = call.service.live
     popular = lists.answer(live, ListRequest(kind="popular", n=POPULAR_READ))
     offered = [entry["item_id"] for entry in popular["items"]]
-    choices = await request.app.state.choice_keeper.latest(live.catalogue.names.keys_of(offered).tolist())
+    choices, _ = await request.app.state.choices.latest(live.catalogue.names.keys_of(offered).tolist())
     if q:
         offered = [item.id for item in await call.read(closest_items, q, ITEMS_OFFERED)]
     offered = offered[:ITEMS_OFFERED]
