@@ -66,6 +66,7 @@ class Settings(BaseSettings):
         "sqlite:///tastegraph.db", repr=False, description="The store: a SQLite file or a PostgreSQL database."
     )
     admin_key: SecretStr | None = Field(None, description="A key with admin scope. It is never stored.")
+    email_key: SecretStr | None = Field(None, description="The key with which `import --hash-emails` hashes.")
     lock_wait_seconds: float = Field(5.0, gt=0, le=3600, description="How long a write waits for another writer.")
     cache_dir: Path | None = Field(None, description="Where a server keeps the files that its workers map.")
 

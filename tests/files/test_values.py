@@ -51,6 +51,10 @@ def test_what_is_not_a_finite_number_is_left_out():
         "2024-03-04 07:00:00-05",
         "2024-03-04 07:00:00 -0500",
         "2024-03-04 12:00:00 UTC",
+        "2024-03-04 13:00:00 Europe/Paris",
+        "2024-03-04T13:00:00+01:00[Europe/Paris]",
+        "2024-03-04 07:00:00 -0500 EST",
+        "2024-03-04 14:00 GMT+02:00",
         "2024-03-04T12:00",
         "2024/03/04 12:00",
         "4 Mar 2024 12:00:00",
@@ -72,7 +76,15 @@ def test_one_date_that_shows_the_order_settles_the_column():
 
 @pytest.mark.parametrize(
     ("text", "time_format"),
-    [("04.03.2024", "day-first"), ("03/04/2024", "month-first"), ("20240304", "%Y%m%d"), ("45355", "spreadsheet")],
+    [
+        ("04.03.2024", "day-first"),
+        ("03/04/2024", "month-first"),
+        ("20240304", "%Y%m%d"),
+        ("2024030400", "%Y%m%d%H"),
+        ("04032024", "%d%m%Y"),
+        ("240304", "%y%m%d"),
+        ("45355", "spreadsheet"),
+    ],
 )
 def test_a_date_that_could_be_another_needs_the_option(text, time_format):
     with pytest.raises(InvalidInputError, match=f"--time-format {time_format}"):
@@ -83,6 +95,14 @@ def test_a_date_that_could_be_another_needs_the_option(text, time_format):
 def test_the_time_zone_applies_only_to_times_that_name_none():
     cells = "2024-03-04 13:00:00", "2024-03-04T12:00:00Z", "1709553600", "2024-03-31 02:30:00"
     assert times(*cells, timezone="Europe/Paris") == [NOON, NOON, NOON, None]
+
+
+@pytest.mark.parametrize("time_format", [None, "%d %b %Y %H:%M %Z"])
+def test_a_zones_abbreviation_counts_once_its_zone_is_named(time_format):
+    cells = "04 MAR 2024 07:00 EST", "04 MAR 2024 12:00 UTC", "04 OCT 2024 08:00 EDT"
+    with pytest.raises(InvalidInputError, match="--timezone"):
+        times(*cells, time_format=time_format, timezone="Europe/Paris")
+    assert times(*cells, time_format=time_format, timezone="America/New_York") == [NOON, NOON, NOON + 214 * 24 * HOUR]
 
 
 def test_what_is_not_a_time_is_left_out():

@@ -50,7 +50,7 @@ def read_attributes(
 
 def _attribute_places(review: Review, owner: Owner, known: Kinds) -> dict[str, int]:
     """A heading such as `Release Year` joins a stored attribute `release_year`."""
-    places, headings = {}, review.layout.attributes
+    places, headings = {}, review.roles.attributes
     unmatched = [name for name in known if name not in headings]
     for heading, place in headings.items():
         if not is_id(heading) or heading in RESERVED_NAMES[owner]:
@@ -63,7 +63,7 @@ def _attribute_places(review: Review, owner: Owner, known: Kinds) -> dict[str, i
 
 def _stated_kinds(review: Review, places: dict[str, int]) -> dict[str, Kind]:
     names, stated = list(places), {}
-    for name, kind in (*review.layout.kinds.items(), *review.options.kinds.items()):
+    for name, kind in (*review.roles.kinds.items(), *review.options.kinds.items()):
         if (match := find_column(names, name)) is None or kind not in KINDS:
             raise InvalidInputError(
                 f"--kind {name}={kind}: give one of the file's attributes ({', '.join(names)}) "

@@ -25,7 +25,17 @@ REQUIRED: dict[FileKind, tuple[str, ...]] = {
 }
 OPTIONAL: dict[FileKind, tuple[str, ...]] = {
     "ratings": ("timestamp",),
-    "events": ("type", "count", "timestamp", "event_id", "basket_id"),
+    "events": (
+        "type",
+        "count",
+        "timestamp",
+        "event_id",
+        "basket_id",
+        "value",
+        "list_id",
+        "unit_price",
+        "line_discount",
+    ),
     "users": (),
     "items": ("title", "hidden"),
     "tags": ("user_id", "item_id"),
@@ -48,7 +58,7 @@ _OTHER_NAMES = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class Roles:
     """Places in a file's header."""
 
     fields: dict[str, int]
@@ -91,8 +101,16 @@ def is_wanted(name: str, options: ImportOptions) -> bool:
     return options.only is None or plain(name) in options.only
 
 
+def require_column(header: Sequence[str], wanted: str, hint: str = "") -> int:
+    if (place := find_column(header, wanted)) is None:
+        raise InvalidInputError(f"There is no column {wanted!r}, only {listing(header)}.{hint}")
+    return place
+
+
 def header_likeness(cells: Sequence[str], kind: FileKind, options: ImportOptions) -> int:
     """How many of the required fields a row names."""
+    if options.only is not None:  # a layout has names of its own
+        return len(REQUIRED[kind]) if any(is_wanted(cell, options) for cell in cells) else 0
     renamed = [name for column, name in renamings(options).items() if find_column(cells, column) is not None]
     return sum(bool(_places(field, kind, [*cells, *renamed])) for field in REQUIRED[kind])
 
@@ -101,6 +119,8 @@ def is_surely_a_header(cells: Sequence[str], options: ImportOptions) -> bool:
     """Data may hold `product` or `ID`, but hardly `product_id` or a name that the user gave."""
     given = {*map(plain, renamings(options))}
     names = {"userid", "itemid", *_OTHER_NAMES["user_id"], *_OTHER_NAMES["item_id"]} - {"uid", "iid"}
+    if options.only is not None and sum(is_wanted(cell, options) for cell in cells) > 1:
+        return True
     return any(name in given or (name in names and name.endswith("id")) for name in map(plain, cells))
 
 
@@ -111,7 +131,7 @@ def is_header_of(cells: Sequence[str], listed: Sequence[str]) -> bool:
     return bool(ids) and known.issuperset(ids)
 
 
-def lay_out(header: Sequence[str], kind: FileKind, options: ImportOptions) -> Layout:
+def assign_roles(header: Sequence[str], kind: FileKind, options: ImportOptions) -> Roles:
     if any("\0" in name for name in header):
         raise InvalidInputError("The header holds NUL bytes. If the file is text, it may need --encoding utf-16-le.")
     for column, name in renamings(options).items():
@@ -135,7 +155,10 @@ def lay_out(header: Sequence[str], kind: FileKind, options: ImportOptions) -> La
         raise InvalidInputError(_advice_on_absent(absent, header, kind))
     others = {place: name for place, name in enumerate(names) if place not in fields.values() and name is not None}
     if kind not in WITH_ATTRIBUTES:
-        return Layout(fields, {}, {}, [name for name in others.values() if name])
+        unused = [name for name in others.values() if name]
+        if "count" in fields and (unused or "basket_id" in fields or options.event_type):
+            _refuse_weight_as_count(names[fields["count"]] or "")
+        return Roles(fields, {}, {}, unused)
     if JSON_TAGS in names:
         fields["tags"] = names.index(JSON_TAGS)
         del others[fields["tags"]]
@@ -143,7 +166,7 @@ def lay_out(header: Sequence[str], kind: FileKind, options: ImportOptions) -> La
     _refuse_repeats(name for name, _ in stated.values())
     attributes = {name: place for place, (name, _) in stated.items()}
     unnamed = [f"column {place + 1}" for place, name in others.items() if not name]
-    return Layout(fields, attributes, {name: kind for name, kind in stated.values() if kind}, unnamed)
+    return Roles(fields, attributes, {name: kind for name, kind in stated.values() if kind}, unnamed)
 
 
 def split_heading(heading: str) -> tuple[str, Kind | None]:
@@ -170,9 +193,8 @@ def _renamed(header: Sequence[str], options: ImportOptions) -> list[str | None]:
     names: list[str | None] = [None if name in ("-", *REJECTION_COLUMNS) else name.strip() for name in listed or header]
     changes = [*renamings(options).items(), *((column, None) for column in options.ignore)]
     for column, new_name in changes:
-        if (place := find_column(header, column)) is None:
-            hint = " --columns takes field=column, as in user_id=customer." if new_name else ""
-            raise InvalidInputError(f"There is no column {column!r}, only {_listing(header)}.{hint}")
+        hint = " --columns takes field=column, as in user_id=customer." if new_name else ""
+        place = require_column(header, column, hint)
         if new_name:  # the column that the user chose outranks one that had the name already
             names = [None if name and plain(name) == plain(new_name) else name for name in names]
         names[place] = new_name
@@ -184,15 +206,25 @@ def _places(field: str, kind: FileKind, names: Sequence[str | None]) -> list[int
     others = _OTHER_NAMES.get(field, [])
     spellings = [[plain(field)], others]
     if (field,) == REQUIRED[kind] and kind in WITH_ATTRIBUTES:
-        spellings = [[plain(field)], ["id", *(name for name in others if name.endswith("id"))], others]
+        ids = ["id", *(name for name in others if name.endswith("id"))]
+        spellings = [[plain(field)], ids, [name for name in others if name != "product"], others]  # it groups variants
     plain_names = [plain(name or "") for name in names]
     matches = ([place for place, name in enumerate(plain_names) if name in wanted] for wanted in spellings)
     return next(filter(None, matches), [])
 
 
+def _refuse_weight_as_count(name: str) -> None:
+    """Beside nothing but users and items, a weight is that of the pair. In an order it may be the parcel's."""
+    if plain(name) == "weight":
+        raise InvalidInputError(
+            f"The column {name!r} could be how much each event counts, or what the product weighs. "
+            f"Say which with --columns count={name} or --ignore {name}."
+        )
+
+
 def _advice_on_absent(absent: Sequence[str], header: Sequence[str], kind: FileKind) -> str:
     advice = (
-        f"Found no column for {' or '.join(absent)} among {_listing(header)}. "
+        f"Found no column for {' or '.join(absent)} among {listing(header)}. "
         f"Name it with --columns {absent[0]}=COLUMN or, if the file has no header, list every column in order, "
         f"as in --columns {','.join(fields_of(kind)[:4])}."
     )
@@ -207,5 +239,5 @@ def _refuse_repeats(names: Iterable[str]) -> None:
             raise InvalidInputError(f"{count} columns are named {name!r}. Rename all but one.")
 
 
-def _listing(header: Sequence[str], most: int = 25) -> str:
+def listing(header: Sequence[str], most: int = 25) -> str:
     return ", ".join(repr(name[:60]) for name in header[:most]) + (", ..." if len(header) > most else "")

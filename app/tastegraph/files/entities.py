@@ -64,7 +64,7 @@ def check_entities(owner: Owner, review: Review, connection: Connection) -> Stor
 def _read_fields(review: Review, faults: Faults) -> list[dict[str, Any]]:
     """Each row's title, hidden flag and tags, where it gives them."""
     readers = {"title": _read_title, "hidden": _read_flag, "tags": _read_tags}
-    places = {name: place for name, place in review.layout.fields.items() if name in readers}
+    places = {name: place for name, place in review.roles.fields.items() if name in readers}
     rows: list[dict[str, Any]] = []
     for row, cells in enumerate(review.table.cells(places)):
         rows.append({})

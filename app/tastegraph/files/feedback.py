@@ -7,6 +7,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from tastegraph.errors import InvalidInputError
+from tastegraph.event_types import KINDS, folded, kind_of
 from tastegraph.files.batch import Storing, Summary
 from tastegraph.files.review import Review
 from tastegraph.progress import Progress
@@ -18,7 +19,9 @@ from tastegraph.store.records import (
     ID_RULE,
     MAX_COUNT,
     MAX_ID_LENGTH,
+    MAX_LIST_ID_LENGTH,
     MAX_RATING,
+    MAX_VALUE,
     Item,
     User,
     is_id,
@@ -29,6 +32,7 @@ from tastegraph.store.transaction import Transaction
 
 EVENT = ["user_id", "item_id", "type", "timestamp"]
 TYPES_SHOWN = 10
+MONEY_DECIMALS = 6  # so that 3 times 19.99 is 59.97
 
 Frames = Callable[[pl.DataFrame], pl.DataFrame]
 Insert = Callable[[Transaction, pl.DataFrame, Progress], int]
@@ -71,30 +75,74 @@ def _extent(values: pl.Series) -> tuple[float, float]:
 
 
 def check_events(review: Review, connection: Connection, settings: Settings) -> Storing:
-    usual_type = review.options.event_type or DEFAULT_EVENT_TYPE
-    if not is_id(usual_type):
-        raise InvalidInputError(f"--type: {ID_RULE}.")
+    counts = review.numbers("count").fill_null(1.0)
     events = pl.DataFrame(
         [
             review.ids("user_id"),
             review.ids("item_id"),
-            review.ids("type", required=False).cast(pl.String).fill_null(usual_type),
-            review.numbers("count").fill_null(1.0),
+            _types(review),
+            counts,
             _past_times(review),
             review.ids("event_id", required=False).cast(pl.String),
             review.ids("basket_id", required=False).cast(pl.String),
+            _values(review, counts),
+            _list_ids(review),
         ]
-    ).with_columns(value=pl.lit(None, pl.Float64), list_id=pl.lit(None, pl.String))
+    )
+    _refuse_undated_lines(events, review)
     is_countable = events["count"].is_between(0, MAX_COUNT, closed="right")
     review.refuse(~is_countable, "count", f"must be above 0 and at most {MAX_COUNT:g}; correct it, or remove the row")
     if events["event_id"].null_count() < events.height:
         events = _check_event_ids(events, review, connection)
     events = events.filter(review.valid)
-    if unlisted := sorted(set(events["type"].unique()) - settings.event_weights.keys()):
+    types = events["type"].unique().sort()
+    if unlisted := [
+        name for name in types if kind_of(name) not in KINDS and folded(name) not in settings.event_weights
+    ]:
         names = ", ".join(unlisted[:TYPES_SHOWN]) + (", ..." if len(unlisted) > TYPES_SHOWN else "")
         advice = f"so each weighs {UNLISTED_EVENT_WEIGHT:g}. TASTEGRAPH_EVENT_WEIGHTS sets them"
         review.notes.append(f"No weight is set for these event types, {advice}: {names}.")
     return _storing(events, bulk_import.merge_events, bulk_import.insert_events, connection, "their counts were added")
+
+
+def _types(review: Review) -> pl.Series:
+    types, stated = review.ids("type", required=False).cast(pl.String), review.options.event_type
+    if stated is None:
+        return types.fill_null(DEFAULT_EVENT_TYPE)
+    if not is_id(stated):
+        raise InvalidInputError(f"--type: {ID_RULE}.")
+    if len(types) and not (types.fill_null(stated) == stated).any():
+        raise InvalidInputError(
+            f"--type would have no effect: the column {review.label('type')!r} gives every row a type, such as "
+            f"{types[0]!r}. Drop --type, or pass --ignore '{review.label('type')}' too."
+        )
+    return types.fill_null(stated)
+
+
+def _values(review: Review, counts: pl.Series) -> pl.Series:
+    """The money for the whole line: as it is given, else from the price of one."""
+    given, prices, discounts = (
+        review.numbers(name, is_money=True) for name in ("value", "unit_price", "line_discount")
+    )
+    values = given.fill_null((prices * counts - discounts.fill_null(0)).round(MONEY_DECIMALS))
+    review.refuse(values.abs() > MAX_VALUE, "value", f"is beyond the limit, {MAX_VALUE:g}")
+    return values
+
+
+def _list_ids(review: Review) -> pl.Series:
+    list_ids = review.text("list_id")
+    is_unfit = (list_ids.str.len_chars() > MAX_LIST_ID_LENGTH) | list_ids.str.contains("\0", literal=True)
+    review.refuse(is_unfit, "list_id", f"cannot be used: it has at most {MAX_LIST_ID_LENGTH} characters, and no NUL")
+    return list_ids
+
+
+def _refuse_undated_lines(events: pl.DataFrame, review: Review) -> None:
+    """Many shops give an order's date on its first line alone."""
+    times, baskets = events["timestamp"], events["basket_id"]
+    if times.has_nulls() and len(dated := baskets.filter(times.is_not_null()).drop_nulls()):
+        fix = f"--fill-down '{review.label('basket_id')}={review.label('timestamp')}'"
+        cause = f"is empty, though its basket has a time; fill it in, or pass {fix}"
+        review.refuse(times.is_null() & baskets.is_in(dated.implode()), "timestamp", cause)
 
 
 def _check_event_ids(events: pl.DataFrame, review: Review, connection: Connection) -> pl.DataFrame:

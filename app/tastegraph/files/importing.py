@@ -1,14 +1,20 @@
 """An import from start to end: check everything, then store it in one transaction."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import starmap
 
 from sqlalchemy import Connection
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.files.batch import Storing, Summary
-from tastegraph.files.columns import REQUIRED, lay_out
+from tastegraph.files.batch import Part, Storing, Summary, explained
+from tastegraph.files.columns import REQUIRED, assign_roles, listing
 from tastegraph.files.feedback import check_events, check_ratings, check_tags
+from tastegraph.files.joins import note_on_catalogue, note_on_feedback
+from tastegraph.files.layouts.systems import command_for
 from tastegraph.files.options import FileKind, ImportOptions
+from tastegraph.files.reshaping import reshape
 from tastegraph.files.review import Review
 from tastegraph.files.table import Table
 from tastegraph.progress import Progress, part_of, silent
@@ -23,14 +29,23 @@ CHECKED = 0.3  # the share of the time that comes before storing
 def import_tables(
     database: Database, tables: Iterable[tuple[FileKind, Table]], options: ImportOptions, progress: Progress = silent
 ) -> list[Summary]:
-    """All of the tables, or none."""
+    return import_parts(database, starmap(partial(Part, options=options), tables), options.dry_run, progress)
+
+
+def import_parts(
+    database: Database, parts: Iterable[Part], dry_run: bool, progress: Progress = silent
+) -> list[Summary]:
+    """All of the parts, or none."""
     steps: list[tuple[Storing, Summary]] = []
+    described: set[str] = set()
     with database.read() as connection:
-        for kind, table in tables:
-            progress(f"Checking {kind}", CHECKED / 2)
-            steps.append(_check(kind, table, options, connection, database.settings))
-            del table  # its text is most of the memory
-        if options.dry_run:
+        for part in parts:
+            progress(f"Checking {part.kind}", CHECKED / 2)
+            with explained(part.name, hint := command_for(part.table)):
+                store, summary = _check(part, described, connection, database.settings)
+            steps.append((store, replace(summary, notes=[*summary.notes, *filter(None, [hint])])))
+            del part  # its text is most of the memory
+        if dry_run:
             for store, summary in steps:
                 store(None, summary, silent)
             return [summary for _, summary in steps]
@@ -40,12 +55,14 @@ def import_tables(
     return [summary for _, summary in steps]
 
 
-def _check(
-    kind: FileKind, table: Table, options: ImportOptions, connection: Connection, settings: Settings
-) -> tuple[Storing, Summary]:
+def _check(part: Part, described: set[str], connection: Connection, settings: Settings) -> tuple[Storing, Summary]:
+    """`described` gains the items of a catalogue, for the parts that follow."""
+    kind, table = part.kind, part.table
     if not table.header:  # JSON with no readable row has no names either
         table = table.with_empty_columns((*REQUIRED[kind], "item_id") if kind == "tags" else REQUIRED[kind])
-    review = Review(table, lay_out(table.header, kind, options), options)
+    table, options = reshape(table, kind, part.options)
+    review = Review(table, assign_roles(table.header, kind, options), options)
+    _refuse_idle_options(review, kind)
     if kind in FEEDBACK_CHECKS:
         store = FEEDBACK_CHECKS[kind](review, connection, settings)
     else:
@@ -54,7 +71,28 @@ def _check(
         store = check_entities("user" if kind == "users" else "item", review, connection)
     if review.rejected:
         _handle_rejects(kind, review)
-    return store, Summary(kind, table.height, rejected=review.rejected, notes=review.notes)
+    if kind == "items":
+        note = note_on_catalogue(review, connection)
+        described.update(review.text("item_id").drop_nulls())
+    else:
+        note = note_on_feedback(review, connection, described)
+    summary = Summary(kind, table.height + table.passed_over, rejected=review.rejected, passed_over=table.passed_over)
+    return store, replace(summary, notes=[*review.notes, *filter(None, [note])], name=part.name)
+
+
+def _refuse_idle_options(review: Review, kind: FileKind) -> None:
+    options, fields = review.options, review.roles.fields
+    has_numbers = review.roles.attributes or fields.keys() & {"rating", "count", "value", "unit_price"}
+    idle = {
+        "--time-format": options.time_format and "timestamp" not in fields,
+        "--timezone": options.timezone != "UTC" and "timestamp" not in fields,
+        "--decimal-mark": options.decimal_mark and not has_numbers,
+    }
+    if (option := next(filter(idle.get, idle), None)) and review.table.height:
+        raise InvalidInputError(
+            f"{option} would have no effect, since these {kind} have no column that it applies to among "
+            f"{listing(review.table.header)}. Drop it, or name the column with --columns."
+        )
 
 
 def _handle_rejects(kind: FileKind, review: Review) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tastegraph.errors import InvalidInputError
+from tastegraph.files.batch import explained
 from tastegraph.files.options import LIST_SEPARATOR, FileKind, ImportOptions
 from tastegraph.files.readers.delimited import read_delimited
 from tastegraph.files.readers.source import open_zip
@@ -58,10 +59,8 @@ def read_movielens(path: Path) -> Iterator[tuple[FileKind, Table]]:
         for part in (part for part in edition if part.name in files):
             columns = part.columns.split(",") if part.columns else []
             options = ImportOptions(encoding=encoding, separator=part.separator, columns=columns, quotes=not columns)
-            try:
+            with explained(part.name):
                 yield part.kind, _tidied(read_delimited(files[part.name](), part.kind, options), part)
-            except InvalidInputError as error:
-                raise InvalidInputError(f"{part.name}: {error}") from None
 
 
 @contextmanager

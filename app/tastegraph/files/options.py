@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 FileKind = Literal["ratings", "events", "users", "items", "tags"]
+System = Literal["shopify", "woocommerce", "merchant-feed", "ga4", "personalize", "gorse"]
 Format = Literal["csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
 
 STANDARD_STREAM = Path("-")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, time
 from decimal import Decimal
+from itertools import compress
 from typing import Any
 from uuid import UUID
 
@@ -28,6 +29,9 @@ class Table:
     compound: dict[str, list[int]] = field(default_factory=dict)  # by heading: where it holds a list or an object
     decimal_mark: str | None = None  # "." where the format has real numbers, "," where commas are likely
     notes: Sequence[str] = ()
+    passed_over: int = 0  # rows that a layout left out
+    sources: dict[str, list[str]] = field(default_factory=dict)  # by heading: the columns that it was made from
+    origin: Table | None = None  # the same rows before such columns were made
 
     @property
     def height(self) -> int:
@@ -40,13 +44,35 @@ class Table:
     def with_empty_columns(self, header: Sequence[str]) -> Table:
         return replace(self, header=header, rows=[{}] * self.height)
 
+    def with_column(self, name: str, cells: pl.Series) -> Table:
+        """In place of the column of that name, else after the others."""
+        header = self.header if name in self.header else [*self.header, name]
+        if isinstance(self.rows, pl.DataFrame):
+            return replace(self, header=header, rows=self.rows.with_columns(cells.alias(str(header.index(name)))))
+        pairs = zip(self.rows, cells, strict=True)
+        return replace(self, header=header, rows=[row if cell is None else row | {name: cell} for row, cell in pairs])
+
+    def filter(self, kept: pl.Series) -> Table:
+        if kept.all():
+            return self
+        rows = self.rows.filter(kept) if isinstance(self.rows, pl.DataFrame) else list(compress(self.rows, kept))
+        origin = self.origin and self.origin.filter(kept)
+        return replace(self, rows=rows, positions=self.positions.filter(kept), origin=origin)
+
+    def label(self, place: int) -> str:
+        """What the user knows a column by."""
+        return " / ".join(self.sources.get(self.header[place]) or [self.header[place]])
+
+    def cells_at(self, place: int) -> pl.Series:
+        """One column, as text."""
+        if isinstance(self.rows, list):
+            return text_column([record.get(self.header[place]) for record in self.rows])
+        return self.rows.to_series(place)
+
     def text(self, place: int) -> pl.Series:
         """One column, with null for an empty cell."""
-        if isinstance(self.rows, list):
-            cells = text_column([record.get(self.header[place]) for record in self.rows])
-        else:
-            cells = self.rows.to_series(place)
-        return cells.replace("", None) if (cells == "").any() else cells
+        cells = self.cells_at(place)
+        return cells.set(is_empty, None) if (is_empty := cells.eq_missing("")).any() else cells
 
     def cells(self, places: dict[str, int]) -> Iterator[Record]:
         """Each row's cells in these columns, under these names. A record may lack some."""

@@ -27,9 +27,8 @@ _ISO = (
 _PLAIN_DATES = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y")
 _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z")
 _DATE_AND_CLOCK = r"^(\w+)[-/. ]+(\w+)[-/., ]+([0-9]+)(?:[T, ]+(.*))?$"
-# Europe/Paris, or an abbreviation that is not a month or a day.
-_ZONE_NAME = r"[ \[(]*\b([A-Z][a-z]+(?:/[A-Z][\w+-]+)+|UTC|MSK|[A-Z]{2,4}T)\b[\])]?"
-_NOT_ZONES = ("OCT", "SEPT", "SAT")
+_ZONE_NAME = r"[ \[(]*\b([A-Z][a-z]+(?:/[A-Z][\w+-]+)+|UTC|MSK|[A-Z]{2,4}T)\b[\])]?"  # Europe/Paris or CET
+_NOT_ZONES = ["OCT", "SEPT", "SAT"]
 _UNIVERSAL = ("UTC", "GMT")
 
 # Dates that are written in digits alone, and so are valid epoch numbers too.
@@ -178,12 +177,11 @@ def _first_fit(text: pl.Series, patterns: list[str] | tuple[str, ...], zones: Zo
 
 def _split_zones(text: pl.Series, stated: str) -> tuple[pl.Series, pl.Series]:
     """The text without its zones' names, and each row's zone."""
-    names = text.str.extract(_ZONE_NAME).replace(_NOT_ZONES, [None] * len(_NOT_ZONES))
+    text = text.str.replace_many(_NOT_ZONES, [word.lower() for word in _NOT_ZONES])
     has_offset = text.str.contains(r":[0-9.]+ ?(?:UTC|GMT)?[-+][0-9]{2}")
-    needed = names.set(has_offset.fill_null(False), None)
+    needed = text.str.extract(_ZONE_NAME).set(has_offset.fill_null(False), None)
     zones = {name: _zone_called(name, stated) for name in needed.drop_nulls().unique().sort()}
-    bare = text.str.replace_all(_ZONE_NAME, "").zip_with(names.is_not_null(), text)
-    return bare, needed.replace(zones).fill_null(stated)
+    return text.str.replace_all(_ZONE_NAME, ""), needed.replace(zones).fill_null(stated)
 
 
 def _zone_called(name: str, stated: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.files.columns import header_likeness, lay_out
+from tastegraph.files.columns import assign_roles, header_likeness
 from tastegraph.files.options import FileKind, Format, ImportOptions, format_of
 from tastegraph.files.readers.delimited import read_delimited
 from tastegraph.files.readers.feed import read_feed
@@ -32,7 +32,6 @@ READING_OPTIONS = {
     "quotes": ("csv", "tsv"),
     "encoding": ("csv", "tsv", "json", "jsonl"),
     "skip_lines": ("csv", "tsv", "jsonl", "xlsx"),
-    "each": ("json", "jsonl", "parquet"),
 }
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
@@ -58,7 +57,7 @@ def read_user_ids(path: Path) -> list[str]:
     if table.flaws:
         position = min(table.flaws)
         raise InvalidInputError(f"{path}, {table.unit} {position}: {table.flaws[position]}.")
-    return table.text(lay_out(table.header, "users", options).fields["user_id"]).drop_nulls().to_list()
+    return table.text(assign_roles(table.header, "users", options).fields["user_id"]).drop_nulls().to_list()
 
 
 def _read(data: bytes, path: Path, kind: FileKind, options: ImportOptions) -> Table:

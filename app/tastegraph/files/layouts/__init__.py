@@ -1,0 +1,1 @@
+"""The files that other systems export, each as a declaration over the one importer."""
