@@ -30,9 +30,12 @@ twice",,0.00
 #3,ben@example.com,refunded,2024-03-03 10:00:00 -0500,1,Whisk,8.00,,,,0.00
 #3,,,,2,Pan - L,25.00,PAN-L,,,0.00
 """
-WOO_PRODUCTS = r"""ID,Type,SKU,Name,Published,Visibility in catalog,Description,Date sale price ends,In stock?,Stock,Sale price,Regular price,Categories,Images,Parent,Attribute 1 name,Attribute 1 value(s)
+WOO_PRODUCTS = """\
+ID,Type,SKU,Name,Published,Visibility in catalog,Description,Date sale price ends,In stock?,Stock,Sale price,\
+Regular price,Categories,Images,Parent,Attribute 1 name,Attribute 1 value(s)
 21,variation,,Cap - Red,1,visible,,,1,parent,,12,,,CAP,Colour,Red
-20,variable,CAP,Cap,1,visible,<p>Wool</p>\nand silk,,1,7,,,"Hats\, caps, Sale","https://x.test/1.jpg, https://x.test/2.jpg",,Colour,"Red, Blue"
+20,variable,CAP,Cap,1,visible,<p>Wool</p>\\nand silk,,1,7,,,"Hats\\, caps, Sale",\
+"https://x.test/1.jpg, https://x.test/2.jpg",,Colour,"Red, Blue"
 22,variation,CAP-B,Cap - Blue,1,visible,,,0,,9.5,12,,https://x.test/b.jpg,CAP,Colour,Blue
 30,variable,,Scarf,'-1,visible,,,1,,,,,,,,
 31,variation,SCARF-1,Scarf - Long,1,visible,,2020-01-01 23:59:59,backorder,,5,20,,,id:30,,
