@@ -48,7 +48,7 @@ def libpq_options(url: re.Match[str]) -> dict[str, Any]:
         raise ValueError from error
 
 
-def _engine(url: URL | str, **options: Any) -> Engine:
+def _engine(url: URL, **options: Any) -> Engine:
     return create_engine(
         url,
         hide_parameters=True,  # errors are logged, and parameters hold user ids
@@ -82,7 +82,8 @@ def _postgres_engine(options: dict[str, Any], lock_wait: float) -> Engine:
     if "," in options.get("host", ""):  # libpq would settle for a standby
         options = {"target_session_attrs": "read-write"} | options
     options = NETWORK_TIMEOUTS | options | {"autocommit": True}
-    engine = _engine("postgresql+psycopg://", connect_args=options, client_encoding="utf8", pool_pre_ping=True)
+    url = URL.create("postgresql+psycopg", database=options.get("dbname"))
+    engine = _engine(url, connect_args=options, client_encoding="utf8", pool_pre_ping=True)
 
     @event.listens_for(engine, "connect", insert=True)  # before SQLAlchemy's own first queries
     def configure(connection: Any, _: object) -> None:
