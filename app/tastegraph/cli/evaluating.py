@@ -5,13 +5,14 @@ import math
 import shutil
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from tastegraph.cli.output import print_table, progress_bar
+from tastegraph.cli.store import opened_store
 from tastegraph.cli.training import parse_assignments
 from tastegraph.errors import InvalidInputError
 from tastegraph.evaluation.options import Listing, Split, Splitting
@@ -66,13 +67,12 @@ def evaluate(
     """Measure methods on feedback held out of the store's data. Nothing in the store changes."""
     from tastegraph.evaluation.comparing import compare, entries_for, usual_methods
     from tastegraph.evaluation.corpus import read_corpus
-    from tastegraph.store.opening import open_database
 
     overrides, sweep = parse_assignments(assignments), _parse_sweep(sweeps)
     entries_for(methods or ["default"], overrides, sweep)  # a slip is named before a long read
 
     def run(progress: Progress) -> Report:
-        with closing(open_database()) as database:
+        with opened_store() as database:
             corpus = read_corpus(database, part_of(progress, 0, 0.05))
         entries = entries_for(methods or usual_methods(corpus), overrides, sweep, by_rating)
         splitting = Splitting(split or ("latest" if corpus.has_times else "k-fold"), folds, test_share, repeats, seed)

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
@@ -12,6 +11,7 @@ from typer import Argument, Option
 from tastegraph.cli.list_options import with_list_options
 from tastegraph.cli.memory import rare_collections
 from tastegraph.cli.output import progress_bar
+from tastegraph.cli.store import opened_store
 from tastegraph.errors import InvalidInputError
 from tastegraph.files.options import FORMATS, STANDARD_STREAM, FileKind, Format, format_of
 from tastegraph.progress import Progress
@@ -31,10 +31,9 @@ Guard = Annotated[bool, Option(help="Put an apostrophe before text that a spread
 def _command_for(kind: FileKind) -> Callable[..., None]:
     def write(file: File, stated_format: StatedFormat = None, guard: Guard = True) -> None:
         from tastegraph.files.exporting import stored_sheet
-        from tastegraph.store.opening import open_database
 
         file_format = _format(file, stated_format)
-        with closing(open_database()) as database, database.read() as connection, progress_bar() as progress:
+        with opened_store() as database, database.read() as connection, progress_bar() as progress:
             progress(f"Writing {kind}", 0)
             report = _write(stored_sheet(connection, kind, file_format), file, file_format, guard)
         _tell(report, file)
@@ -101,9 +100,8 @@ def _format(file: Path, stated: Format | None) -> Format:
 
 def _write_from_model(make: Callable[[Live, Progress], Sheet], file: Path, file_format: Format, guard: bool) -> None:
     from tastegraph.serving.loading import open_live
-    from tastegraph.store.opening import open_database
 
-    with closing(open_database()) as database, progress_bar() as progress:
+    with opened_store() as database, progress_bar() as progress:
         report = _write(make(open_live(database, progress), progress), file, file_format, guard)
     _tell(report, file)
 

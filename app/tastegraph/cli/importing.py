@@ -1,7 +1,6 @@
 """`tastegraph import`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
@@ -11,6 +10,7 @@ from typer import Argument, Option
 
 from tastegraph.cli.memory import rare_collections
 from tastegraph.cli.output import printable, progress_bar
+from tastegraph.cli.store import opened_store
 from tastegraph.errors import InvalidInputError
 from tastegraph.files.options import LIST_SEPARATOR, STANDARD_STREAM, FileKind, Format, ImportOptions, System
 
@@ -208,9 +208,8 @@ def _run(parts: Iterable[Part], dry_run: bool) -> None:
     with rare_collections(), progress_bar() as progress:
         progress("Reading", 0)
         from tastegraph.files.importing import import_parts
-        from tastegraph.store.opening import open_database
 
-        with closing(open_database()) as database:
+        with opened_store() as database:
             summaries = import_parts(database, parts, dry_run, progress)
     for summary in summaries:
         print(*map(printable, summary.lines(dry_run)), sep="\n")

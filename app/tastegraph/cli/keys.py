@@ -1,12 +1,12 @@
 """`keys`: create, list and revoke API keys."""
 
 import sys
-from contextlib import closing
 from typing import Annotated, Literal
 
 import typer
 
 from tastegraph.cli.output import print_table
+from tastegraph.cli.store import opened_store
 
 app = typer.Typer(help="Create, list and revoke API keys.")
 
@@ -24,9 +24,8 @@ def create(
 ) -> None:
     """Make a key and print it. Only its hash is stored."""
     from tastegraph.store.keys import create_key
-    from tastegraph.store.opening import open_database
 
-    with closing(open_database()) as database:
+    with opened_store() as database:
         key, secret = create_key(database, name, scope)
     print(f"Key {key.id} has {scope} scope. Keep it now; it cannot be shown again.", file=sys.stderr)
     print(secret)
@@ -36,9 +35,8 @@ def create(
 def list_keys() -> None:
     """Show the stored keys' names and scopes."""
     from tastegraph.store import keys
-    from tastegraph.store.opening import open_database
 
-    with closing(open_database()) as database, database.read() as connection:
+    with opened_store() as database, database.read() as connection:
         rows = [(key.id, key.name, key.scope, f"{key.created_at:%Y-%m-%d %H:%M}") for key in keys.list_keys(connection)]
     if rows:
         print_table(("Id", "Name", "Scope", "Created (UTC)"), rows)
@@ -50,8 +48,7 @@ def list_keys() -> None:
 def revoke(key_id: Annotated[int, typer.Argument(metavar="ID")]) -> None:
     """Make a key stop working, on every server."""
     from tastegraph.store.keys import revoke_key
-    from tastegraph.store.opening import open_database
 
-    with closing(open_database()) as database:
+    with opened_store() as database:
         revoke_key(database, key_id)
     print(f"Key {key_id} is revoked.")

@@ -1,12 +1,12 @@
 """`models`: list versions, and roll back."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from typing import Annotated, Any
 
 import typer
 
 from tastegraph.cli.output import print_table
+from tastegraph.cli.store import opened_store
 
 app = typer.Typer(help="List model versions, or activate one.")
 
@@ -30,12 +30,11 @@ def list_by_default(context: typer.Context) -> None:
 @app.command("list")
 def list_models() -> None:
     """Show the versions that are kept, with their scores on held-out rows."""
-    from tastegraph.store.opening import open_database
     from tastegraph.store.state import read_state
     from tastegraph.store.times import from_stored
     from tastegraph.store.versions import list_versions
 
-    with closing(open_database()) as database, database.read() as connection:
+    with opened_store() as database, database.read() as connection:
         state, versions = read_state(connection), list_versions(connection)
     if not versions:
         print("There is no model yet. Import some feedback, then run: tastegraph train")
@@ -61,8 +60,7 @@ def list_models() -> None:
 def activate(model_id: Annotated[int, typer.Argument(metavar="ID")]) -> None:
     """Serve this version. A rollback stops automatic retraining until someone retrains by hand."""
     from tastegraph.store import versions
-    from tastegraph.store.opening import open_database
 
-    with closing(open_database()) as database:
+    with opened_store() as database:
         versions.activate(database, model_id)
     print(f"Model {model_id} is active.")

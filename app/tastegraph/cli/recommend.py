@@ -1,13 +1,13 @@
 """`recommend`: one user's list, as a server would give it."""
 
 import json
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tastegraph.cli.list_options import with_list_options
 from tastegraph.cli.output import print_table
+from tastegraph.cli.store import opened_store
 from tastegraph.serving.options import PersonalOptions
 
 if TYPE_CHECKING:
@@ -26,9 +26,8 @@ def recommend(
     from tastegraph.serving import lists
     from tastegraph.serving.loading import open_live
     from tastegraph.serving.request import request_for
-    from tastegraph.store.opening import open_database
 
-    with closing(open_database()) as database:
+    with opened_store() as database:
         live = open_live(database)
     answer = lists.answer(live, request_for("recommendations", options, user_id=user))
     if as_json:

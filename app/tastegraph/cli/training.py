@@ -1,13 +1,14 @@
 """`train` and `worker`."""
 
 import time
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from typing import Annotated, Literal
 
 import typer
 
 from tastegraph.cli.models import describe_scores
 from tastegraph.cli.output import progress_bar
+from tastegraph.cli.store import opened_store
 from tastegraph.errors import ConflictError, InvalidInputError
 
 
@@ -26,13 +27,12 @@ def train(
     from tastegraph.jobs.running import train_now
     from tastegraph.sparse.blocks import run_on_threads
     from tastegraph.sparse.spark import spark_blocks
-    from tastegraph.store.opening import open_database
     from tastegraph.store.state import read_state
 
     started = time.monotonic()
     parameters = parse_assignments(assignments)
     blocks = spark_blocks(spark) if spark else nullcontext(run_on_threads)
-    with closing(open_database()) as database, blocks as run_blocks, progress_bar() as progress:
+    with opened_store() as database, blocks as run_blocks, progress_bar() as progress:
         version = train_now(database, method, parameters, progress, run_blocks)
         with database.read() as connection:
             active = read_state(connection).active_model_id
@@ -64,9 +64,8 @@ def worker() -> None:
     from tastegraph.jobs.children import stop_on_signals
     from tastegraph.jobs.worker import work
     from tastegraph.logs import configure_logging
-    from tastegraph.store.opening import open_database
 
     stop = stop_on_signals()
-    with closing(open_database()) as database:
+    with opened_store() as database:
         configure_logging(database.settings.log_json)
         work(database, stop)

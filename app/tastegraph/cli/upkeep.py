@@ -1,10 +1,11 @@
 """`backup`, `restore` and `delete-events`."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from tastegraph.cli.store import opened_store
 
 
 def backup(file: Path) -> None:
@@ -36,9 +37,8 @@ def delete_events(
 ) -> None:
     """Delete events by age and type, and the users whom that leaves with nothing."""
     from tastegraph.store import retention
-    from tastegraph.store.opening import open_database
 
-    with closing(open_database()) as database:
+    with opened_store() as database:
         deleted = retention.delete_events(database, older_than_days, types or (), dry_run)
     verb = "Would delete" if dry_run else "Deleted"
     print(f"{verb} {deleted.events:,} events, and {deleted.users:,} users who had nothing else.")

@@ -1,48 +1,46 @@
-"""Where the processes that `children` starts begin."""
+"""Where the processes that `children` starts begin. The slow imports wait until they can be told to stop."""
 
 import os
 import sys
-from typing import Any
+import threading
+from collections.abc import Callable
 
+import orjson
 from pydantic import TypeAdapter
 
-from tastegraph.errors import TastegraphError
-from tastegraph.jobs.children import read_orders, stop_on_signals, when_parent_ends
+from tastegraph.jobs.children import stop_on_signals
 from tastegraph.logs import configure_logging
 from tastegraph.settings import Settings
+from tastegraph.store.database import Database
 
 TRAINING_NICENESS = 10  # answering requests comes first
 
 
-def _work(settings: Settings) -> None:
-    stop = stop_on_signals()
-    when_parent_ends(stop.set)
-    from tastegraph.jobs.worker import work
-    from tastegraph.store.database import Database
+def _when_parent_ends(action: Callable[[], object]) -> None:
+    def watch() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        action()
 
-    work(Database(settings), stop)
-
-
-def _train(settings: Settings, job: dict[str, Any]) -> None:
-    when_parent_ends(lambda: os._exit(1))
-    os.nice(TRAINING_NICENESS)
-    from tastegraph.jobs.queue import Job
-    from tastegraph.jobs.running import run_for_worker
-    from tastegraph.store.database import Database
-
-    run_for_worker(Database(settings), TypeAdapter(Job).validate_python(job))
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def main() -> None:
-    settings, job = read_orders()
-    configure_logging(settings.log_json)
-    try:
-        if job is None:
-            _work(settings)
-        else:
-            _train(settings, job)
-    except TastegraphError as error:
-        sys.exit(str(error))
+    stored_settings, job = orjson.loads(sys.stdin.buffer.readline())
+    database = Database(Settings(**stored_settings))
+    configure_logging(database.settings.log_json)
+    if job is None:
+        stop = stop_on_signals()
+        _when_parent_ends(stop.set)
+        from tastegraph.jobs.worker import work
+
+        work(database, stop)
+    else:
+        _when_parent_ends(lambda: os._exit(1))
+        os.nice(TRAINING_NICENESS)
+        from tastegraph.jobs.queue import Job
+        from tastegraph.jobs.running import run_for_worker
+
+        run_for_worker(database, TypeAdapter(Job).validate_python(job))
 
 
 if __name__ == "__main__":

@@ -5,15 +5,13 @@ A child gets its orders on standard input, and then watches for that pipe to clo
 
 import logging
 import math
-import os
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import orjson
 
@@ -29,7 +27,7 @@ POLL_SECONDS = 0.1
 @contextmanager
 def child_process(settings: Settings, job: object = None) -> Iterator[subprocess.Popen[bytes]]:
     """A worker or, given a job, the process that trains for it."""
-    orders = {"settings": settings.model_dump(mode="json", exclude={"admin_key"}), "job": job}
+    orders = settings.model_dump(mode="json", exclude={"admin_key"}), job
     # -P keeps the current folder off the import path. In its own group, the child leaves Ctrl-C to its parent.
     command = [sys.executable, "-P", "-m", "tastegraph.jobs"]
     child = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, process_group=0)
@@ -76,22 +74,9 @@ def wait_for(child: subprocess.Popen[bytes], stop: threading.Event, seconds: flo
     return True
 
 
-def read_orders() -> tuple[Settings, dict[str, Any] | None]:
-    orders: dict[str, Any] = orjson.loads(sys.stdin.buffer.readline())
-    return Settings(**orders["settings"]), orders["job"]
-
-
 def stop_on_signals() -> threading.Event:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread: the handler may have interrupted code that holds the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     return stop
-
-
-def when_parent_ends(action: Callable[[], object]) -> None:
-    def watch() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        action()
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from concurrent.futures import Executor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from tastegraph.store.state import State, read_state
 
 logger = logging.getLogger(__name__)
 
+THREADS = 3  # one each to write, to follow and to rebuild, so that none waits for another
 POLL_SECONDS = 0.075  # well inside the 250 ms in which another process's write must show
 RETRY_SECONDS = 2.0  # after a rebuild has failed
 PATIENCE_SECONDS = 30.0
@@ -37,10 +38,10 @@ class Gap(NamedTuple):
 
 
 class Follower:
-    live: Live
+    live: Live  # read it afresh for each request: a new model or snapshot replaces it
 
-    def __init__(self, database: Database, threads: Executor) -> None:
-        self._database, self._threads = database, threads
+    def __init__(self, database: Database) -> None:
+        self._database, self._threads = database, ThreadPoolExecutor(THREADS, "tastegraph")
         self.scopes: dict[str, Scope] = {}  # by the key's digest
         self._keys_revision = -1
         self._gap: Gap | None = None
@@ -48,7 +49,6 @@ class Follower:
         self._rebuild_from = 0.0
         self._stopping = threading.Event()
         self._wake = asyncio.Event()
-        self._failure: Exception | None = None
 
     async def start(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -56,9 +56,6 @@ class Follower:
         self.live = await self._loop.run_in_executor(self._threads, self._build, None)
         await self._round(starting=True)
         self._task = asyncio.create_task(self._follow())
-
-    def abandon_rebuild(self) -> None:
-        self._stopping.set()
 
     async def stop(self) -> None:
         self._task.cancel()
@@ -71,6 +68,7 @@ class Follower:
             raise UnavailableError("The store cannot be read, so its latest writes cannot be shown. Try again shortly.")
 
     async def wait_for(self, revision: int) -> None:
+        """Returns once `live` shows that revision's write."""
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 if revision > self.live.revision:
@@ -91,6 +89,7 @@ class Follower:
         return revision <= gap.through or time.monotonic() < gap.since + GRACE_SECONDS
 
     async def _follow(self) -> None:
+        failure: Exception | None = None
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
@@ -101,14 +100,14 @@ class Follower:
             try:
                 await self._round(expect_writes=woken)
             except Exception as error:
-                if self._failure is None:
+                if failure is None:
                     _log("Answering from memory, since the store cannot be followed", error)
-                self._failure = error
+                failure = error
             else:
-                if self._failure is not None:
+                if failure is not None:
                     logger.info("Following the store again.")
-                self._failure = None
-            this_round.set_result(self._failure)
+                failure = None
+            this_round.set_result(failure)
 
     async def _round(self, expect_writes: bool = False, starting: bool = False) -> None:
         """A rebuilt `Live` takes over only once it has caught up, so no write that showed before goes missing."""

@@ -1,18 +1,14 @@
 """One server process's live state, with the tasks that keep it fresh. Use it from the event loop only."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 
 from tastegraph.model.scorer import warm_kernels
 from tastegraph.serving.baskets import warm_basket_kernel
 from tastegraph.serving.follower import Follower
-from tastegraph.serving.live import Live
 from tastegraph.serving.writer import Writer
 from tastegraph.store.database import Database
 from tastegraph.store.keys import Scope, key_digest
 from tastegraph.store.writes import Write
-
-THREADS = 3  # one each to write, to follow and to rebuild, so that none waits for another
 
 
 def warm_serving_kernels() -> None:
@@ -20,53 +16,43 @@ def warm_serving_kernels() -> None:
     warm_basket_kernel()
 
 
-class Service:
+class Service(Follower):
     def __init__(self, database: Database) -> None:
+        super().__init__(database)
         self.ready = False
         admin_key = database.settings.admin_key
         self._admin_digest = key_digest(admin_key.get_secret_value()) if admin_key else None
-        self._threads = ThreadPoolExecutor(THREADS, "tastegraph")
-        self._follower = Follower(database, self._threads)
-        self._writer = Writer(database, self._follower, self._threads)
-
-    @property
-    def live(self) -> Live:
-        """Read it afresh for each request: a new model or snapshot replaces it."""
-        return self._follower.live
+        self._writer = Writer(database, self, self._threads)
 
     async def start(self) -> None:
         """Kernels are warmed even with no model, so that the first one to arrive is not kept waiting."""
         try:
             await asyncio.get_running_loop().run_in_executor(self._threads, warm_serving_kernels)
-            await self._follower.start()
+            await super().start()
         except BaseException:
-            self._follower.abandon_rebuild()
+            self._stopping.set()
             raise
         self.ready = True
 
     async def stop(self) -> None:
         """Writes that were accepted are committed first."""
-        self._follower.abandon_rebuild()
+        self._stopping.set()
         if self.ready:
             self.ready = False
             await self._writer.finish()
-            await self._follower.stop()
+            await super().stop()
         self._threads.shutdown(wait=False)
 
     def scope_of(self, key: str) -> Scope | None:
         digest = key_digest(key)
-        return "admin" if digest == self._admin_digest else self._follower.scopes.get(digest)
+        return "admin" if digest == self._admin_digest else self.scopes.get(digest)
 
     async def write(self, write: Write) -> int:
         """Returns the revision, once the write is on disk and shows in `live`."""
         return await self._writer.write(write)
 
-    async def wait_for(self, revision: int) -> None:
-        """Returns once `live` shows that revision's write."""
-        await self._follower.wait_for(revision)
-
     async def refresh(self) -> None:
         """Show what the caller has changed in the store by other means than `write`, such as a key or the model."""
-        await self._follower.catch_up()
+        await self.catch_up()
         if self.live.awaits_model:
             await self.wait_for(self.live.revision)
