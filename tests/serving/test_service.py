@@ -16,10 +16,9 @@ from tastegraph.serving import live as live_module
 from tastegraph.serving.loading import open_live
 from tastegraph.serving.service import Service
 from tastegraph.settings import Settings
-from tastegraph.store import feedback, keys, tables, versions, writes
+from tastegraph.store import keys, tables, versions, writes
 from tastegraph.store.opening import open_database
 from tastegraph.store.records import Rating
-from tastegraph.store.times import now
 from tastegraph.store.transaction import bulk_writing
 from tests.support.shop import ITEMS, ids, list_for
 from tests.support.stores import postgres_server
@@ -51,7 +50,7 @@ def offered(service, user):
 def import_rating(database, user, item):
     """As an import does: with nothing in the log."""
     with bulk_writing(database) as transaction:
-        feedback.save_ratings(transaction, [(Rating(user_id=user, item_id=item, rating=5), now())])
+        writes.add_ratings([Rating(user_id=user, item_id=item, rating=5)])(transaction)
     return transaction.state.revision
 
 

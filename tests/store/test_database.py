@@ -19,6 +19,7 @@ from tastegraph.store import database as database_module
 from tastegraph.store import tables
 from tastegraph.store.browsing import count_rows
 from tastegraph.store.database import Database
+from tastegraph.store.feedback.ratings import adopt_scale
 from tastegraph.store.identity import resolve_keys
 from tastegraph.store.opening import VERSION_TABLE
 from tastegraph.store.records import MAX_ID_LENGTH
@@ -105,7 +106,7 @@ def test_the_scale_setting_is_stored_and_must_cover_the_ratings(database_url):
 def test_the_first_import_decides_the_scale(database):
     for low, high in ((1, 7), (1, 70)):
         with bulk_writing(database) as transaction:
-            assert transaction.adopt_scale(low, high) == (0, 10)
+            assert adopt_scale(transaction, low, high) == (0, 10)
 
 
 @on_sqlite

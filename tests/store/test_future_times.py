@@ -8,10 +8,10 @@ import pytest
 from pydantic import ValidationError
 from sqlalchemy import update
 
-from tastegraph.store import tables
 from tastegraph.store.browsing import get_entity, user_events, user_ratings
 from tastegraph.store.changes import read_changes
 from tastegraph.store.contents import read_contents
+from tastegraph.store.feedback import EVENTS, RATINGS
 from tastegraph.store.records import Event, Rating
 from tastegraph.store.statistics import latest_feedback
 from tastegraph.store.times import to_stored
@@ -22,7 +22,7 @@ FAR = datetime(2099, 1, 1, tzinfo=UTC)
 
 def misdate(database):
     with database.write() as connection:
-        for table in (tables.ratings, tables.events):
+        for table in (RATINGS.table, EVENTS.table):
             connection.execute(update(table).values(time=to_stored(FAR)))
 
 

@@ -8,6 +8,7 @@ from tastegraph.store import tables
 from tastegraph.store.browsing import count_rows
 from tastegraph.store.contents import read_user_ids
 from tastegraph.store.erased import erasure_times
+from tastegraph.store.feedback.events import events
 from tastegraph.store.retention import delete_events
 from tastegraph.store.times import DAY, from_stored, now
 from tests.support.shop import catch_up, list_of, without_cache
@@ -34,8 +35,8 @@ def store(database):
     put_user(database, "member", attributes={"country": "DE"})
     put_user(database, "no events")
     with database.write() as connection:
-        undated = tables.events.c.user_key == read_user_ids(connection).index("undated")
-        connection.execute(tables.events.update().where(undated).values(time=tables.NO_TIME))
+        undated = events.c.user_key == read_user_ids(connection).index("undated")
+        connection.execute(events.update().where(undated).values(time=tables.NO_TIME))
     return database
 
 

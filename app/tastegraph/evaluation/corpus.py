@@ -17,6 +17,7 @@ from tastegraph.sparse.rows import Array
 from tastegraph.store import tables
 from tastegraph.store.contents import read_contents
 from tastegraph.store.database import Database
+from tastegraph.store.feedback import TAGS
 from tastegraph.store.opening import open_database
 
 
@@ -83,9 +84,9 @@ def attribute_names(traits: Traits) -> list[str]:
 
 def read_corpus(database: Database, progress: Progress = silent) -> Corpus:
     contents = read_contents(database, progress)
-    data, row = contents.data, tables.tags.c
+    data, row = contents.data, TAGS.table.c
     with database.read() as connection:
-        query = select(tables.tags).where(row.user_key < data.n_users, row.item_key < data.n_items)
+        query = select(TAGS.table).where(row.user_key < data.n_users, row.item_key < data.n_items)
         user, item, text = np.array(connection.execute(query).all(), object).reshape(-1, 3).T
     catalogue = np.array([entity is not None and not entity.hidden for entity in contents.items])
     corpus = Corpus(data, Tags(user.astype(np.int32), item.astype(np.int32), text), catalogue)

@@ -14,6 +14,7 @@ from tastegraph.progress import Progress
 from tastegraph.settings import UNLISTED_EVENT_WEIGHT, Settings
 from tastegraph.store import bulk_import
 from tastegraph.store.attributes import Owner
+from tastegraph.store.feedback.ratings import adopt_scale
 from tastegraph.store.records import (
     DEFAULT_EVENT_TYPE,
     ID_RULE,
@@ -45,7 +46,7 @@ def check_ratings(review: Review, connection: Connection, settings: Settings) ->
     ratings = pl.DataFrame([users, items, values, _past_times(review)])
     if review.valid.any():
         trial = Transaction(connection, read_state(connection))
-        scale = trial.adopt_scale(*_extent(values.filter(review.valid)))
+        scale = adopt_scale(trial, *_extent(values.filter(review.valid)))
         review.refuse(~values.is_between(*scale), "rating", off_scale(0, scale).removeprefix("0 "))
         if trial.new_state:
             review.notes.append(f"The rating scale is now {scale}. TASTEGRAPH_RATING_SCALE sets another.")
@@ -64,7 +65,7 @@ def _latest_of_each_pair(ratings: pl.DataFrame) -> pl.DataFrame:
 
 def _insert_ratings(transaction: Transaction, ratings: pl.DataFrame, progress: Progress) -> int:
     low, high = _extent(ratings["rating"])
-    scale = transaction.adopt_scale(low, high)
+    scale = adopt_scale(transaction, low, high)
     if low < scale.low or high > scale.high:  # another import has set the scale since the check
         raise InvalidInputError(off_scale(low if low < scale.low else high, scale))
     return bulk_import.insert_ratings(transaction, ratings, progress)

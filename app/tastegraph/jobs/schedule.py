@@ -8,8 +8,8 @@ from tastegraph.jobs import queue
 from tastegraph.jobs.queue import Job, Reason, Request
 from tastegraph.model.parameters import Method
 from tastegraph.settings import Settings
-from tastegraph.store import tables
 from tastegraph.store.database import Database, Lock
+from tastegraph.store.feedback import EVENTS, RATINGS
 from tastegraph.store.state import State, read_state
 from tastegraph.store.times import HOUR, MICROSECONDS, now, to_stored
 from tastegraph.store.versions import active_version, list_versions, must_be_replaced
@@ -40,7 +40,7 @@ def due_retraining(connection: Connection, settings: Settings, time: int) -> Req
         return None
     if active and must_be_replaced(connection, active, settings, time):
         return Request(cast(Method, active.method), active.parameters, "erasure")
-    has_feedback = connection.scalar(select(exists(select(tables.ratings)) | exists(select(tables.events))))
+    has_feedback = connection.scalar(select(exists(select(RATINGS.table)) | exists(select(EVENTS.table))))
     if not settings.auto_retrain or state.held or not has_feedback:
         return None
     if active is None:

@@ -59,6 +59,8 @@ class Names:
 
 
 class Catalogue:
+    visible: Array  # by key
+
     def __init__(
         self,
         ids: list[str | None],
@@ -118,7 +120,7 @@ class Catalogue:
 
     def _review_visibility(self) -> None:
         strays = self._visibility.strays()
-        self.visible: Array = self._visibility.shown & ~strays
+        self.visible = self._visibility.shown & ~strays
         self._remembered.clear()
         if (count := int(np.count_nonzero(strays))) > 2 * self._strays_told:  # so that they cannot flood the log
             self._strays_told = count

@@ -50,6 +50,6 @@ class Visibility:
 
     def strays(self) -> Array:
         in_use = self.shown & (self.users > 0)
-        has_catalogue = np.count_nonzero(self.detailed & in_use) >= NEARLY_ALL * max(np.count_nonzero(in_use), 1)
+        has_catalogue = np.count_nonzero(self.detailed & in_use) >= NEARLY_ALL * max(int(np.count_nonzero(in_use)), 1)
         strays: Array = self.shown & ~self.described & has_catalogue
         return strays

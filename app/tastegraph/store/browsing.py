@@ -6,19 +6,20 @@ A cursor holds the sort key of the last row served, so rows written between page
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import orjson
-from sqlalchemy import Column, Connection, Integer, Row, Select, Table, func, or_, select, tuple_
+from sqlalchemy import Column, Connection, Integer, Row, Select, func, or_, select, tuple_
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.store import tables
 from tastegraph.store.attributes import Owner
 from tastegraph.store.database import on_postgres
 from tastegraph.store.entities import Entity, read_entities
+from tastegraph.store.feedback import EVENTS, KINDS, RATINGS, TAGS
+from tastegraph.store.feedback.kind import Fields, RecordKind
 from tastegraph.store.identity import TABLE_OF, require_key
 from tastegraph.store.records import MAX_ID_LENGTH, check_text
-from tastegraph.store.tables import NO_TIME
 from tastegraph.store.times import from_stored
 
 AnyQuery = Select[*tuple[Any, ...]]
@@ -55,50 +56,26 @@ def list_entities(
     return Page([found[key] for key in keys if key in found], next_cursor)
 
 
-def user_ratings(
-    connection: Connection, user_id: str, cursor: str | None = None, limit: int = 100
-) -> Page[dict[str, Any]]:
-    row = tables.ratings.c
-    return _feedback(
-        connection, tables.ratings, select(row.rating, row.time.label("timestamp")), user_id, cursor, limit
-    )
+def user_records(
+    kind: RecordKind, connection: Connection, user_id: str, cursor: str | None = None, limit: int = 100
+) -> Page[Fields]:
+    query = kind.query.where(kind.table.c.user_key == require_key(connection, "user", user_id))
+    rows, next_cursor = _page(connection, query, list(kind.table.primary_key)[1:], cursor, limit)
+    records = [dict(zip(kind.parts, row, strict=False)) for row in rows]
+    for record in records:
+        if record.get("timestamp") is not None:
+            record["timestamp"] = from_stored(record["timestamp"])
+    return Page(records, next_cursor)
 
 
-def user_events(
-    connection: Connection, user_id: str, cursor: str | None = None, limit: int = 100
-) -> Page[dict[str, Any]]:
-    row, types = tables.events.c, tables.event_types.c
-    query = select(types.id.label("type"), row["count"], row.time.label("timestamp"))
-    query = query.add_columns(*(func.nullif(row[name], tables.NO_ID).label(name) for name in ("event_id", "basket_id")))
-    query = query.add_columns(row.value, row.list_id)
-    return _feedback(connection, tables.events, query.where(types["key"] == row.type_key), user_id, cursor, limit)
-
-
-def user_tags(
-    connection: Connection, user_id: str, cursor: str | None = None, limit: int = 100
-) -> Page[dict[str, Any]]:
-    return _feedback(connection, tables.tags, select(tables.tags.c.tag), user_id, cursor, limit)
+user_ratings, user_events, user_tags = (partial(user_records, kind) for kind in (RATINGS, EVENTS, TAGS))
 
 
 def count_rows(connection: Connection) -> dict[str, int]:
-    counted = (tables.users, tables.items, tables.ratings, tables.events, tables.tags)
+    counted = (*TABLE_OF.values(), *(kind.table for kind in KINDS.values()))
     return {
         str(table.name): connection.execute(select(func.count()).select_from(table)).scalar_one() for table in counted
     }
-
-
-def _feedback(
-    connection: Connection, table: Table, fields: AnyQuery, user_id: str, cursor: str | None, limit: int
-) -> Page[dict[str, Any]]:
-    item_id = select(tables.items.c.id).where(tables.items.c["key"] == table.c.item_key).scalar_subquery()
-    query = fields.add_columns(item_id.label("item_id"))
-    query = query.where(table.c.user_key == require_key(connection, "user", user_id))
-    rows, next_cursor = _page(connection, query, list(table.primary_key)[1:], cursor, limit)
-    names = list(map(str, query.selected_columns.keys()))  # SQLAlchemy's own kind of string is no JSON key
-    records = [{"user_id": user_id, **dict(zip(names, row, strict=False))} for row in rows]
-    for record in records if "timestamp" in names else ():
-        record["timestamp"] = None if record["timestamp"] in (None, NO_TIME) else from_stored(record["timestamp"])
-    return Page(records, next_cursor)
 
 
 def _page(

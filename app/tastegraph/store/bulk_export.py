@@ -4,69 +4,35 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, Select, func, literal, select
+from sqlalchemy import Connection, Select, func, select
 
-from tastegraph.store import tables
 from tastegraph.store.attributes import Owner
+from tastegraph.store.feedback import KINDS
 from tastegraph.store.hiding import NEARLY_ALL
 from tastegraph.store.identity import TABLE_OF
-from tastegraph.store.tables import NO_ID, NO_TIME, events, items, ratings, tags, users
+from tastegraph.store.tables import items
 
 BATCH_ROWS = 50_000
 ENTITY_BATCH_ROWS = 2_000
 
 Query = Select[*tuple[Any, ...]]
 
-_PAIR = {"user_id": pl.String(), "item_id": pl.String()}
-_TIME = pl.Datetime("us", "UTC")
+_TYPES = {str: pl.String(), float: pl.Float64(), int: pl.Datetime("us", "UTC")}  # a record's only integer is its time
 SCHEMAS = {
-    "ratings": pl.Schema(_PAIR | {"rating": pl.Float64(), "timestamp": _TIME}),
-    "events": pl.Schema(
-        _PAIR
-        | {"type": pl.String(), "count": pl.Float64(), "timestamp": _TIME}
-        | {"event_id": pl.String(), "basket_id": pl.String(), "value": pl.Float64(), "list_id": pl.String()}
-    ),
-    "tags": pl.Schema(_PAIR | {"tag": pl.String()}),
+    name: pl.Schema({field: _TYPES[cell.type.python_type] for field, cell in kind.query.selected_columns.items()})
+    for name, kind in KINDS.items()
 }
 
-_RATINGS = (
-    select(users.c.id, items.c.id, ratings.c.rating, ratings.c.time)
-    .join_from(users, ratings, users.c["key"] == ratings.c.user_key)
-    .join(items, items.c["key"] == ratings.c.item_key)
-)
-EVENTS = (
-    select(
-        users.c.id,
-        items.c.id,
-        tables.event_types.c.id,
-        events.c["count"],
-        func.nullif(events.c.time, literal(NO_TIME)),
-        func.nullif(events.c.event_id, NO_ID),
-        func.nullif(events.c.basket_id, NO_ID),
-        events.c.value,
-        events.c.list_id,
+
+def feedback_frames(connection: Connection, name: str) -> Iterator[pl.DataFrame]:
+    kind = KINDS[name]
+    order = [kind.query.selected_columns[field] for field in kind.identity]
+    # The two databases put nulls at opposite ends. Saying so where there are none would stop the use of an index.
+    nullable = [kind.record.model_fields[field].default is None for field in kind.identity]
+    query = kind.query.order_by(
+        *(cell.nulls_first() if may else cell for cell, may in zip(order, nullable, strict=True))
     )
-    .join_from(users, events, users.c["key"] == events.c.user_key)
-    .join(items, items.c["key"] == events.c.item_key)
-    .join(tables.event_types, tables.event_types.c["key"] == events.c.type_key)
-)
-_TAGS = (
-    select(users.c.id, items.c.id, tags.c.tag)
-    .outerjoin_from(tags, users, users.c["key"] == tags.c.user_key)
-    .outerjoin(items, items.c["key"] == tags.c.item_key)
-)
-_IN_ORDER: dict[str, Query] = {
-    "ratings": _RATINGS.order_by(users.c.id, items.c.id),
-    "events": EVENTS.order_by(
-        users.c.id, items.c.id, events.c.time, tables.event_types.c.id, events.c.event_id, events.c.basket_id
-    ),
-    "tags": _TAGS.order_by(users.c.id.nulls_first(), items.c.id.nulls_first(), tags.c.tag),
-}
-
-
-def feedback_frames(connection: Connection, kind: str) -> Iterator[pl.DataFrame]:
-    """Ratings, events or tags."""
-    return (frame_of(rows, SCHEMAS[kind]) for rows in _batches(connection, _IN_ORDER[kind], BATCH_ROWS))
+    return (frame_of(rows, SCHEMAS[name]) for rows in _batches(connection, query, BATCH_ROWS))
 
 
 def frame_of(rows: Sequence[Sequence[Any]], schema: pl.Schema) -> pl.DataFrame:

@@ -1,71 +1,59 @@
 """Writing feedback by the million. Frames come in with ids, and have at most one row for each identity."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, Table, bindparam, column, delete, or_, select, text
-from sqlalchemy.dialects import postgresql, sqlite
 
 from tastegraph.errors import ConflictError
 from tastegraph.progress import Progress
-from tastegraph.store import tables
-from tastegraph.store.bulk_export import EVENTS, SCHEMAS, frame_of
+from tastegraph.store.bulk_export import SCHEMAS, frame_of
 from tastegraph.store.database import on_postgres
 from tastegraph.store.erased import erased_marks, erasure_times, were_erased
-from tastegraph.store.feedback import event_upsert, rating_upsert
+from tastegraph.store.feedback import EVENTS, RATINGS, TAGS
+from tastegraph.store.feedback.events import events_by_id
+from tastegraph.store.feedback.kind import Part, RecordKind
 from tastegraph.store.identity import resolve_keys
-from tastegraph.store.limits import check_trait_limit
-from tastegraph.store.records import MAX_COUNT, MAX_VALUE
-from tastegraph.store.statements import MAX_PARAMETERS, in_batches, rows_by_key, upsert
-from tastegraph.store.tables import HAS_EVENT_ID, NO_ID, NO_KEY, NO_TIME
+from tastegraph.store.posting import account_for
+from tastegraph.store.statements import MAX_PARAMETERS, Upsert, in_batches, rows_by_key, upsert
+from tastegraph.store.tables import NO_ID, NO_KEY
 from tastegraph.store.transaction import Transaction
-
-Upsert = postgresql.Insert | sqlite.Insert
 
 CHUNK_ROWS = 250_000
 ROWS_A_STATEMENT = 500  # SQLite takes rows several times faster in one statement than one by one
 ROWS_A_MESSAGE = 10_000  # PostgreSQL works on one while the next is made
 STAGING_TABLE = "tastegraph_staged"
-NAMED_BY = {"user_key": ("user_id", tables.users), "item_key": ("item_id", tables.items)}
 
 
-def insert_ratings(transaction: Transaction, ratings: pl.DataFrame, progress: Progress) -> int:
-    """Like the two below, returns how many of the rows were new."""
-    rows = _pair_keys(transaction, ratings).with_columns(ratings["rating"], time=ratings["timestamp"])
-    added = _insert(transaction.connection, tables.ratings, rows, rating_upsert(transaction.connection), progress)
-    transaction.feedback_written += added
-    return added
-
-
-def merge_events(events: pl.DataFrame) -> pl.DataFrame:
-    """Rows with one identity add their counts and values."""
-    basket = pl.when(pl.col("event_id").is_null()).then("basket_id").alias("identifying_basket")
-    return events.group_by("user_id", "item_id", "type", "timestamp", "event_id", basket).agg(
-        pl.col("count").sum().clip(upper_bound=MAX_COUNT),
-        pl.when(pl.col("value").count() > 0).then(pl.col("value").sum().clip(-MAX_VALUE, MAX_VALUE)),
-        pl.col("basket_id", "list_id").max(),
-    )
-
-
-def insert_events(transaction: Transaction, events: pl.DataFrame, progress: Progress) -> int:
-    rows = _pair_keys(transaction, events).with_columns(
-        events["count"],
-        events["value"],
-        events["list_id"],
-        events["basket_id"].fill_null(NO_ID),
-        events["event_id"].fill_null(NO_ID),
-        type_key=_keys(transaction, tables.event_types, events["type"]),
-        time=events["timestamp"].fill_null(NO_TIME),
-    )
+def insert_records(kind: RecordKind, transaction: Transaction, records: pl.DataFrame, progress: Progress) -> int:
+    """Returns how many were new."""
     connection = transaction.connection
-    rows, replaced = _match_across_baskets(connection, rows)
+    rows = pl.DataFrame(
+        {part.column.name: _cells(transaction, part, records[name]) for name, part in kind.parts.items()}
+    )
+    rows, replaced = _match_across_baskets(connection, rows) if kind is EVENTS else (rows, 0)
     try:
-        added = _insert(connection, tables.events, rows, event_upsert(connection), progress) - replaced
+        added = _insert(connection, kind.table, rows, kind.upsert(connection) if kind.replacement else None, progress)
     except connection.dialect.loaded_dbapi.IntegrityError:
         raise ConflictError("Another writer took one of these event ids meanwhile. Import the file again.") from None
-    transaction.feedback_written += added
-    return added
+    account_for(kind, transaction, rows["user_key"], rows["item_key"], added - replaced)
+    return added - replaced
+
+
+insert_ratings, insert_events, insert_tags = (partial(insert_records, kind) for kind in (RATINGS, EVENTS, TAGS))
+
+
+def merge_events(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows with one identity add up. Where they have an id, the basket is no part of it."""
+    basket = pl.when(pl.col("event_id").is_null()).then("basket_id").alias("identifying_basket")
+    totals = (
+        pl.when(pl.col(name).count() > 0).then(pl.col(name).sum().clip(-most, most))
+        for name, most in EVENTS.totals.items()
+    )
+    identity = (name for name in EVENTS.identity if name != "basket_id")
+    return rows.group_by(*identity, basket).agg(*totals, pl.col("basket_id", "list_id").max())
 
 
 def _match_across_baskets(connection: Connection, rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
@@ -74,7 +62,7 @@ def _match_across_baskets(connection: Connection, rows: pl.DataFrame) -> tuple[p
     So a row takes the place of a stored event that differs only in lacking a basket, and is itself dropped in the
     opposite case. An event with an id takes the file's basket. Returns the rows to store, and how many were deleted.
     """
-    stored, identity = tables.events.c, tables.events.primary_key
+    stored, identity = EVENTS.table.c, EVENTS.table.primary_key
     names, has_basket = identity.columns.keys(), pl.col("basket_id") != NO_ID
     in_basket, loose = (rows.filter(side)["type_key"].unique().to_list() for side in (has_basket, ~has_basket))
     query = select(*identity).where(
@@ -91,17 +79,9 @@ def _match_across_baskets(connection: Connection, rows: pl.DataFrame) -> tuple[p
     others = frame_of(found, rows.select(names).schema).join(rows, names, "anti").join(rows, alike, "semi")
     gives_way = ~has_basket | (pl.col("event_id") != NO_ID)
     if replaced := others.filter(gives_way).to_dicts():
-        connection.execute(delete(tables.events).where(*(part == bindparam(part.name) for part in identity)), replaced)
+        connection.execute(delete(EVENTS.table).where(*(part == bindparam(part.name) for part in identity)), replaced)
     known = others.filter(~gives_way).with_columns(basket_id=pl.lit(NO_ID))
     return rows.join(known, names, "anti"), len(replaced)
-
-
-def insert_tags(transaction: Transaction, tags: pl.DataFrame, progress: Progress) -> int:
-    rows = _pair_keys(transaction, tags).with_columns(tags["tag"])
-    added = _insert(transaction.connection, tables.tags, rows, None, progress)
-    check_trait_limit(transaction, "user", rows["user_key"].unique())
-    check_trait_limit(transaction, "item", rows["item_key"].unique())
-    return added
 
 
 def without_erased(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
@@ -119,21 +99,18 @@ def without_erased(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
 
 def stored_events(connection: Connection, event_ids: Collection[str]) -> pl.DataFrame:
     """What these ids stand for already."""
-    queries = (EVENTS.where(HAS_EVENT_ID, tables.events.c.event_id.in_(batch)) for batch in in_batches(event_ids))
-    frames = (frame_of(connection.execute(query).all(), SCHEMAS["events"]) for query in queries)
-    return pl.concat([SCHEMAS["events"].to_frame(), *frames]).with_columns(pl.col("timestamp").to_physical())
+    stored = frame_of(events_by_id(connection, event_ids), SCHEMAS["events"])
+    return stored.with_columns(pl.col("timestamp").to_physical())
 
 
-def _pair_keys(transaction: Transaction, rows: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame({key: _keys(transaction, named, rows[name]) for key, (name, named) in NAMED_BY.items()})
-
-
-def _keys(transaction: Transaction, named: Table, ids: pl.Series) -> pl.Series:
-    distinct = ids.drop_nulls().unique()
+def _cells(transaction: Transaction, part: Part, values: pl.Series) -> pl.Series:
+    if part.names is None:
+        return values if part.absent is None else values.fill_null(part.absent)
+    distinct = values.drop_nulls().unique()
     names = distinct.to_list()
-    keys = resolve_keys(transaction, named, names)
+    keys = resolve_keys(transaction, part.names, names)
     ordered = pl.Series([keys[name] for name in names], dtype=pl.Int32)
-    return ids.to_physical().replace_strict(distinct.to_physical(), ordered, default=NO_KEY, return_dtype=pl.Int32)
+    return values.to_physical().replace_strict(distinct.to_physical(), ordered, default=NO_KEY, return_dtype=pl.Int32)
 
 
 def _insert(connection: Connection, target: Table, rows: pl.DataFrame, merge: Upsert | None, progress: Progress) -> int:
@@ -149,6 +126,7 @@ def _insert(connection: Connection, target: Table, rows: pl.DataFrame, merge: Up
 
 
 def _insert_into_sqlite(connection: Connection, target: Table, rows: pl.DataFrame, merge: Upsert | None) -> int:
+    rows = rows.drop(cells.name for cells in rows if cells.null_count() == rows.height)  # a NULL is slow to bind
     width = rows.width
     cells: list[Any] = [None] * (rows.height * width)
     for place, values in enumerate(rows):

@@ -14,6 +14,7 @@ from tastegraph.store import tables
 from tastegraph.store.attributes import Kind, Owner
 from tastegraph.store.database import Database
 from tastegraph.store.entities import Entity, read_entities, read_kinds
+from tastegraph.store.feedback import EVENTS, RATINGS
 from tastegraph.store.histories import Events, Ratings, combine, pair_codes, seconds, take, text_codes
 from tastegraph.store.identity import read_event_types
 from tastegraph.store.state import State, read_state
@@ -65,14 +66,14 @@ _PAIRS: Select[*tuple[Any, ...]] = (
         _touched,
         _id_of(tables.users, _touched.c.user_key),
         _id_of(tables.items, _touched.c.item_key),
-        tables.ratings.c.rating,
-        believable_time(tables.ratings),
+        RATINGS.table.c.rating,
+        believable_time(RATINGS.table),
     )
-    .outerjoin_from(_touched, tables.ratings, _same_pair(tables.ratings))
+    .outerjoin_from(_touched, RATINGS.table, _same_pair(RATINGS.table))
     .order_by(*_touched.c)
 )
-_EVENTS = select(tables.events, believable_time(tables.events)).outerjoin_from(
-    _touched, tables.events, _same_pair(tables.events)
+_TOUCHED_EVENTS = select(EVENTS.table, believable_time(EVENTS.table)).outerjoin_from(
+    _touched, EVENTS.table, _same_pair(EVENTS.table)
 )
 _DELETED = select(tables.deleted_items.c.id)
 _TIME_OF_REVISION = select(_log.time).where(_log.revision == bindparam("revision")).limit(1)
@@ -90,7 +91,9 @@ def read_changes(database: Database, after: State) -> Changes:
         items = _entities(connection, "item", [pair[1] for pair in pairs if pair[0] == NO_KEY])
         gone = [key for key, item in items.items() if item is None]
         deleted_ids = [row.id for row in rows_by_key(connection, _DELETED, tables.deleted_items.c["key"], gone)]
-        events = [row for row in connection.execute(_EVENTS, since) if row[0] is not None] if event_types else []
+        events = (
+            [row for row in connection.execute(_TOUCHED_EVENTS, since) if row[0] is not None] if event_types else []
+        )
     pairs = [pair for pair in pairs if pair[2] is not None and pair[3] is not None]
     feedback = _feedback(pairs, events, event_types, database.settings)
     user_ids, item_ids = {pair[0]: pair[2] for pair in pairs}, {pair[1]: pair[3] for pair in pairs}

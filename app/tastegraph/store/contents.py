@@ -18,6 +18,7 @@ from tastegraph.store import tables
 from tastegraph.store.attributes import Kind, Kinds, Owner
 from tastegraph.store.database import Database, on_postgres
 from tastegraph.store.entities import Entity, read_entities, read_kinds, traits_of
+from tastegraph.store.feedback import EVENTS, RATINGS
 from tastegraph.store.histories import Events, Ratings, combine, pair_codes, seconds, take, text_codes
 from tastegraph.store.identity import SEPARATOR, read_event_types
 from tastegraph.store.state import State, read_state
@@ -80,29 +81,29 @@ def _times(joined: str) -> Array:
 
 
 def _read_ratings(connection: Connection, n_users: int, progress: Progress) -> Ratings:
-    row = tables.ratings.c
+    row = RATINGS.table.c
     millionths = cast(func.round(row.rating * RATING_UNITS), BigInteger)
     columns: list[tuple[ColumnElement[Any], Parser]] = [
         (row.user_key, _numbers("i4")),
         (row.item_key, _numbers("i4")),
         (millionths, lambda joined: (_numbers("i8")(joined) / RATING_UNITS).astype(np.float32)),
-        (believable_time(tables.ratings), _times),
+        (believable_time(RATINGS.table), _times),
     ]
-    return Ratings.of(*_read_columns(connection, tables.ratings, columns, n_users, progress))
+    return Ratings.of(*_read_columns(connection, RATINGS.table, columns, n_users, progress))
 
 
 def _read_events(connection: Connection, n_users: int, progress: Progress) -> Events:
-    row = tables.events.c
+    row = EVENTS.table.c
     columns: list[tuple[ColumnElement[Any], Parser]] = [
         (row.user_key, _numbers("i4")),
         (row.item_key, _numbers("i4")),
         (row.type_key, _numbers("i4")),
         (row["count"], _numbers("f8")),
-        (believable_time(tables.events), _times),
+        (believable_time(EVENTS.table), _times),
         # SQLite drops the separators between leading empty strings, so each id gets a prefix.
         (" " + row.basket_id, _baskets),
     ]
-    events = Events.of(*_read_columns(connection, tables.events, columns, n_users, progress))
+    events = Events.of(*_read_columns(connection, EVENTS.table, columns, n_users, progress))
     return take(events, np.argsort(pair_codes(events), kind="stable"))
 
 

@@ -12,6 +12,7 @@ from tastegraph.model.data import TAG, Trait
 from tastegraph.store import tables
 from tastegraph.store.attributes import Kind, Kinds, Owner, as_number, graph_values, infer_kind, values_of
 from tastegraph.store.database import Database
+from tastegraph.store.feedback import TAGS
 from tastegraph.store.hiding import forget_missing
 from tastegraph.store.identity import TABLE_OF, alone, find_keys, key_columns, resolve_keys
 from tastegraph.store.limits import check_trait_count, check_trait_limit
@@ -56,9 +57,9 @@ def read_entities(connection: Connection, owner: Owner, keys: Sequence[int] | No
     """Those of `keys` that exist, or all."""
     table = TABLE_OF[owner]
     entities = {row[0]: Entity(*row) for row in rows_by_key(connection, select(table), table.c["key"], keys)}
-    own, other = key_columns(tables.tags, owner)
-    tags = select(own, tables.tags.c.tag, func.count(), func.min(other)).where(own != NO_KEY)
-    tags = tags.group_by(own, tables.tags.c.tag).order_by(own, tables.tags.c.tag)
+    own, other = key_columns(TAGS.table, owner)
+    tags = select(own, TAGS.table.c.tag, func.count(), func.min(other)).where(own != NO_KEY)
+    tags = tags.group_by(own, TAGS.table.c.tag).order_by(own, TAGS.table.c.tag)
     for key, tag, count, lowest_other in rows_by_key(connection, tags, own, keys):
         entities[key].tags[tag] = count
         if lowest_other == NO_KEY:
@@ -174,8 +175,8 @@ def _as_numbers(record: User | Item, name: str, value: Value) -> Value:
 
 
 def _replace_own_tags(connection: Connection, owner: Owner, tags: Mapping[int, Sequence[str]]) -> None:
-    own, other = key_columns(tables.tags, owner)
+    own, other = key_columns(TAGS.table, owner)
     for batch in in_batches(tags):
-        connection.execute(delete(tables.tags).where(own.in_(batch), other == NO_KEY))
+        connection.execute(delete(TAGS.table).where(own.in_(batch), other == NO_KEY))
     rows = [(*alone(owner, key), tag) for key, given in tags.items() for tag in given]
-    execute_rows(connection, upsert(connection, tables.tags).on_conflict_do_nothing(), rows)
+    execute_rows(connection, TAGS.upsert(connection), rows)

@@ -7,7 +7,9 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, select
 
 from tastegraph.store import tables
-from tastegraph.store.statements import execute_rows, in_batches, upsert
+from tastegraph.store.feedback.events import events
+from tastegraph.store.feedback.ratings import ratings
+from tastegraph.store.statements import execute_rows, rows_by_key, upsert
 from tastegraph.store.tables import NO_ID
 from tastegraph.store.times import now
 from tastegraph.store.transaction import Transaction
@@ -20,9 +22,8 @@ def remember_erasure(transaction: Transaction, user_id: str, key: int) -> None:
     insert = insert.on_conflict_do_update(index_elements=["digest"], set_={"time": insert.excluded.time})
     execute_rows(connection, insert, [(_digest(salt, user_id), time)])
 
-    events = tables.events.c
-    marks = set(connection.scalars(select(events.event_id).where(events.user_key == key, events.event_id != NO_ID)))
-    for row in (tables.ratings.c, events):
+    marks = set(connection.scalars(select(events.c.event_id).where(events.c.user_key == key))) - {NO_ID}
+    for row in (ratings.c, events.c):
         ahead = connection.scalars(select(row.time).where(row.user_key == key, row.time > time))
         marks.update(_moment(user_id, later) for later in ahead)
     insert = upsert(connection, tables.erased_feedback).on_conflict_do_nothing()
@@ -58,8 +59,7 @@ def _find(connection: Connection, table: Table, texts: Collection[str]) -> dict[
     # No salt comes back while the table is empty, which spares the hashing.
     salt = connection.scalar(select(tables.state.c.store_id).where(select(table).exists())) if len(texts) else None
     by_digest = {_digest(salt, text): text for text in texts} if salt else {}
-    found = (connection.execute(select(table).where(table.c.digest.in_(batch))) for batch in in_batches(by_digest))
-    return {by_digest[row.digest]: row for rows in found for row in rows}
+    return {by_digest[row.digest]: row for row in rows_by_key(connection, select(table), table.c.digest, by_digest)}
 
 
 def _digest(salt: str, text: str) -> str:

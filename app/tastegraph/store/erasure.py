@@ -1,24 +1,26 @@
 """Deleting users and items. Their keys are never given out again, which masks them in every model version."""
 
-from sqlalchemy import Connection, Table, delete, func, select
+from sqlalchemy import Connection, delete, func, select
 
 from tastegraph.store import tables
 from tastegraph.store.attributes import Owner
 from tastegraph.store.database import BusyError, Lock, on_postgres
 from tastegraph.store.erased import remember_erasure
-from tastegraph.store.feedback import touch_tagged
+from tastegraph.store.feedback import KINDS
 from tastegraph.store.identity import TABLE_OF, alone, key_columns, require_key
+from tastegraph.store.posting import touch
 from tastegraph.store.statements import execute_rows, upsert
 from tastegraph.store.transaction import Transaction
+
+_FEEDBACK = [kind.table for kind in KINDS.values() if not kind.is_trait]
 
 
 def erase_user(transaction: Transaction, user_id: str) -> None:
     """Remove every row that names the user, and remember enough to pass over their feedback if it comes again."""
-    connection = transaction.connection
     key = _remove(transaction, "user", user_id)
     remember_erasure(transaction, user_id, key)
-    for table in (tables.ratings, tables.events, tables.changes):
-        connection.execute(delete(table).where(table.c.user_key == key))
+    for table in (*_FEEDBACK, tables.changes):
+        transaction.connection.execute(delete(table).where(table.c.user_key == key))
     transaction.touched = {pair for pair in transaction.touched if pair[0] != key} | {alone("user", key)}
     transaction.erased = True
 
@@ -26,8 +28,10 @@ def erase_user(transaction: Transaction, user_id: str) -> None:
 def delete_item(transaction: Transaction, item_id: str) -> None:
     connection = transaction.connection
     key = _remove(transaction, "item", item_id)
-    for table in (tables.ratings, tables.events):
-        _delete_by_item(connection, table, key)
+    # There is no index by item. Naming the users lets the primary key be probed once for each, instead of scanned.
+    every_user = select(tables.users.c["key"])
+    for table in _FEEDBACK:
+        connection.execute(delete(table).where(table.c.user_key.in_(every_user), table.c.item_key == key))
     insert = upsert(connection, tables.deleted_items).on_conflict_do_update(index_elements=["id"], set_={"key": key})
     execute_rows(connection, insert, [(item_id, key)])
 
@@ -44,13 +48,9 @@ def _remove(transaction: Transaction, owner: Owner, wanted: str) -> int:
     keep_imports_out(connection, f"The {owner}")
     key = require_key(connection, owner, wanted)
     connection.execute(delete(table).where(table.c["key"] == key))
-    own, _ = key_columns(tables.tags, owner)
-    tagged = delete(tables.tags).where(own == key).returning(tables.tags.c.user_key, tables.tags.c.item_key)
-    touch_tagged(transaction, [*connection.execute(tagged), alone(owner, key)])
+    transaction.touch([alone(owner, key)])
+    for kind in (kind for kind in KINDS.values() if kind.is_trait):
+        own, _ = key_columns(kind.table, owner)
+        gone = delete(kind.table).where(own == key).returning(kind.table.c.user_key, kind.table.c.item_key)
+        touch(kind, transaction, connection.execute(gone))
     return key
-
-
-def _delete_by_item(connection: Connection, table: Table, key: int) -> None:
-    # There is no index by item. Naming the users lets the primary key be probed once for each, instead of scanned.
-    every_user = select(tables.users.c["key"])
-    connection.execute(delete(table).where(table.c.user_key.in_(every_user), table.c.item_key == key))

@@ -16,6 +16,7 @@ from tastegraph.store.tables import NO_KEY
 from tastegraph.store.transaction import Transaction
 
 TABLE_OF: dict[Owner, Table] = {"user": tables.users, "item": tables.items}
+OWNER_OF = {table: owner for owner, table in TABLE_OF.items()}
 
 SEPARATOR = "\n"  # no id holds one
 # PostgreSQL and its driver take one text far faster than an array, or a parameter for each id.
@@ -67,9 +68,8 @@ def resolve_keys(transaction: Transaction, table: Table, ids: Iterable[str]) -> 
             connection.execute(insert, [{"id": name} for name in new])
         created = find_keys(connection, table, new)
         keys |= created
-        for owner, owners_table in TABLE_OF.items():
-            if table is owners_table:
-                transaction.touch(alone(owner, key) for key in created.values())
+        if table in OWNER_OF:
+            transaction.touch(alone(OWNER_OF[table], key) for key in created.values())
     return keys
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from sqlalchemy import func, select
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.store import tables
 from tastegraph.store.attributes import Owner, values_of
+from tastegraph.store.feedback import TAGS
 from tastegraph.store.identity import TABLE_OF, key_columns
 from tastegraph.store.records import MAX_TRAITS, Value
 from tastegraph.store.statements import rows_by_key
@@ -16,8 +16,8 @@ from tastegraph.store.transaction import Transaction
 def check_trait_limit(transaction: Transaction, owner: Owner, keys: Iterable[int]) -> None:
     """Call after writing attributes or tags; the error rolls them back."""
     connection, table, keys = transaction.connection, TABLE_OF[owner], set(keys)
-    own, _ = key_columns(tables.tags, owner)
-    distinct_tags = select(own, func.count(tables.tags.c.tag.distinct())).group_by(own)
+    own, _ = key_columns(TAGS.table, owner)
+    distinct_tags = select(own, func.count(TAGS.table.c.tag.distinct())).group_by(own)
     counts = {row[0]: row[1] for row in rows_by_key(connection, distinct_tags, own, keys)}
     for key, name, attributes, *_ in rows_by_key(connection, select(table), table.c["key"], keys):
         check_trait_count(owner, name, attributes.values(), counts.get(key, 0))

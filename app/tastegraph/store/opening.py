@@ -9,6 +9,7 @@ from tastegraph.errors import ConflictError, InvalidInputError
 from tastegraph.settings import Scale, Settings, load_settings
 from tastegraph.store import tables
 from tastegraph.store.database import MAY_IDLE, BusyError, Database, Lock, on_postgres
+from tastegraph.store.feedback import RATINGS
 from tastegraph.store.state import read_state
 from tastegraph.store.transaction import writing
 
@@ -93,9 +94,7 @@ def _set_scale(database: Database, scale: Scale) -> None:
         state = read_state(connection)
         if (state.scale_low, state.scale_high) == scale:
             return
-        low, high = connection.execute(
-            select(func.min(tables.ratings.c.rating), func.max(tables.ratings.c.rating))
-        ).one()
+        low, high = connection.execute(select(func.min(RATINGS.table.c.rating), func.max(RATINGS.table.c.rating))).one()
     if low is not None and (low < scale.low or high > scale.high):
         raise InvalidInputError(
             f"TASTEGRAPH_RATING_SCALE is {scale}, but the stored ratings run from {Scale(low, high)}. Widen it."

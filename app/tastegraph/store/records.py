@@ -143,9 +143,9 @@ class Event(Record):
 class Tag(Record):
     """A tag on a user, on an item, or given by a user to an item."""
 
-    tag: TagText
     user_id: Id | None = None
     item_id: Id | None = None
+    tag: TagText
 
     @model_validator(mode="after")
     def _has_an_owner(self) -> Self:

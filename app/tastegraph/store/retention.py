@@ -10,8 +10,10 @@ from tastegraph.errors import InvalidInputError
 from tastegraph.event_types import folded, kind_of
 from tastegraph.store.database import Database
 from tastegraph.store.erasure import keep_imports_out
+from tastegraph.store.feedback import EVENTS, KINDS
+from tastegraph.store.feedback.events import events
 from tastegraph.store.identity import alone, read_event_types
-from tastegraph.store.tables import NO_TIME, events, ratings, tags, users
+from tastegraph.store.tables import NO_TIME, users
 from tastegraph.store.times import DAY, now
 from tastegraph.store.transaction import writing
 
@@ -69,8 +71,7 @@ def _has_nothing_else(doomed: ColumnElement[bool], owners: list[int]) -> ColumnE
         key.in_(owners),
         cast(users.c.attributes, Text) == "{}",
         ~exists().where(events.c.user_key == key, ~doomed),
-        ~exists().where(ratings.c.user_key == key),
-        ~exists().where(tags.c.user_key == key),
+        *(~exists().where(kind.table.c.user_key == key) for kind in KINDS.values() if kind is not EVENTS),
     )
 
 

@@ -1,6 +1,6 @@
 """Small tools for statements that run on both databases."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Insert, Row, Select, Table, bindparam, case
@@ -9,6 +9,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 from tastegraph.store.tables import NO_TIME
 from tastegraph.store.times import latest_allowed
 
+Upsert = postgresql.Insert | sqlite.Insert  # an INSERT that has ON CONFLICT clauses
+
+DIALECT_INSERTS: dict[str, Callable[[Table], Upsert]] = {"sqlite": sqlite.insert, "postgresql": postgresql.insert}
 MAX_PARAMETERS = 10_000  # SQLite takes 32,766 in one statement, and PostgreSQL 65,535
 
 
@@ -17,13 +20,8 @@ def in_batches[T](values: Iterable[T], size: int = MAX_PARAMETERS) -> Iterator[l
     return (listed[start : start + size] for start in range(0, len(listed), size))
 
 
-def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    """An INSERT that has ON CONFLICT clauses."""
-    return dialect_insert(connection.dialect.name, table)
-
-
-def dialect_insert(dialect: str, table: Table) -> postgresql.Insert | sqlite.Insert:
-    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+def upsert(connection: Connection, table: Table) -> Upsert:
+    return DIALECT_INSERTS[connection.dialect.name](table)
 
 
 def execute_rows(connection: Connection, statement: Insert, rows: Sequence[Sequence[Any]]) -> None:
@@ -46,8 +44,8 @@ def is_serial(number: int) -> bool:
     return 0 < number < 2**31
 
 
-def rows_by_key(
-    connection: Connection, query: Select[*tuple[Any, ...]], column: Column[int], keys: Iterable[int] | None
+def rows_by_key[K](
+    connection: Connection, query: Select[*tuple[Any, ...]], column: Column[K], keys: Iterable[K] | None
 ) -> Iterator[Row[*tuple[Any, ...]]]:
     """The query's rows where `column` is one of `keys`; with None, all of them."""
     for part in [query] if keys is None else (query.where(column.in_(batch)) for batch in in_batches(keys)):

@@ -10,6 +10,7 @@ from sqlalchemy import Column, Connection, Select, Table, func, null, select, un
 
 from tastegraph.store import tables
 from tastegraph.store.browsing import count_rows
+from tastegraph.store.feedback import EVENTS, RATINGS
 from tastegraph.store.statements import believable_time
 from tastegraph.store.tables import NO_TIME
 from tastegraph.store.times import DAY, EARLIEST, from_stored, to_stored
@@ -44,9 +45,9 @@ def read_statistics(connection: Connection) -> Statistics:
     statistics = Statistics(
         counts, Counter(), Counter(), Counter(), max(counts["ratings"], counts["events"]) > MOST_ROWS_GROUPED
     )
-    for table, by_day in ((tables.ratings, statistics.ratings_by_day), (tables.events, statistics.events_by_day)):
+    for table, by_day in ((RATINGS.table, statistics.ratings_by_day), (EVENTS.table, statistics.events_by_day)):
         step = ceil(counts[table.name] / MOST_ROWS_GROUPED) or 1
-        values = [table.c.rating] if table is tables.ratings else []
+        values = [table.c.rating] if table is RATINGS.table else []
         for count, days, *rating in connection.execute(_by_day(table, step, values)):
             if days is not None:
                 by_day[EARLIEST.date() + timedelta(days)] += count * step
@@ -64,14 +65,14 @@ def _by_day(table: Table, step: int, values: list[Column[Any]]) -> Select[*tuple
 
 def latest_feedback(connection: Connection, user_key: int, skipped: int, limit: int) -> list[Feedback]:
     """Ratings and events together, newest first; undated ones last."""
-    ratings, events, types, items = tables.ratings.c, tables.events.c, tables.event_types.c, tables.items.c
+    ratings, events, types, items = RATINGS.table.c, EVENTS.table.c, tables.event_types.c, tables.items.c
     acted = select(
         events.item_key,
         types.id.label("type"),
         events["count"].label("amount"),
-        believable_time(tables.events).label("time"),
+        believable_time(EVENTS.table).label("time"),
     )
-    rated = select(ratings.item_key, null(), ratings.rating, believable_time(tables.ratings))
+    rated = select(ratings.item_key, null(), ratings.rating, believable_time(RATINGS.table))
     both = union_all(
         acted.where(events.user_key == user_key, types["key"] == events.type_key),
         rated.where(ratings.user_key == user_key),

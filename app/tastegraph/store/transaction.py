@@ -11,10 +11,9 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, exc, insert, select, update
 
-from tastegraph.settings import Scale
 from tastegraph.store import tables
 from tastegraph.store.database import MAY_IDLE, Database, Lock
-from tastegraph.store.state import State, covering_scale, read_state
+from tastegraph.store.state import State, read_state
 from tastegraph.store.statements import execute_rows
 from tastegraph.store.times import now
 
@@ -43,16 +42,6 @@ class Transaction:
 
     def update_state(self, **values: Any) -> None:
         self.new_state.update(values)
-
-    def adopt_scale(self, low: float, high: float) -> Scale:
-        """The scale that imported ratings must keep to. The first import decides it, from its own range."""
-        if self.state.scale_low is not None:
-            return self.state.scale
-        if self.connection.scalar(select(tables.ratings.c.user_key).limit(1)) is not None:
-            low, high = min(low, self.state.scale.low), max(high, self.state.scale.high)
-        scale = covering_scale(low, high)
-        self.update_state(scale_low=scale.low, scale_high=scale.high)
-        return scale
 
 
 @contextmanager

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from typing import Any
 
 from tastegraph.errors import TastegraphError, UnavailableError
-from tastegraph.store import erasure, feedback
+from tastegraph.store import erasure, posting
 from tastegraph.store.attributes import Owner
 from tastegraph.store.database import BusyError, Database
 from tastegraph.store.entities import id_of, save_entities
+from tastegraph.store.feedback import EVENTS, RATINGS, TAGS
+from tastegraph.store.feedback.kind import Fields, RecordKind
 from tastegraph.store.identity import require_key
-from tastegraph.store.records import Event, Item, Rating, Tag, User
-from tastegraph.store.times import now
+from tastegraph.store.records import Item, Record, Tag, User
 from tastegraph.store.transaction import Transaction, writing
 
 Write = Callable[[Transaction], None]
@@ -21,27 +21,20 @@ Write = Callable[[Transaction], None]
 
 @dataclass(frozen=True)
 class _Rows:
-    """A write that can be joined to its neighbours of the same sort, and saved with the same few statements."""
+    """A write that can be joined to its neighbours of the same kind, and saved with the same few statements."""
 
-    save: Callable[[Transaction, Sequence[Any]], None]
-    rows: Sequence[Any]
+    kind: RecordKind
+    rows: list[Fields]
 
     def __call__(self, transaction: Transaction) -> None:
-        self.save(transaction, self.rows)
+        posting.save(self.kind, transaction, self.rows)
 
 
-def add_ratings(records: Sequence[Rating]) -> Write:
-    received = now()
-    return _Rows(feedback.save_ratings, [(record, received) for record in records])
+def add(kind: RecordKind, records: Sequence[Record]) -> Write:
+    return _Rows(kind, posting.receive(kind, records))
 
 
-def add_events(records: Sequence[Event]) -> Write:
-    received = now()
-    return _Rows(feedback.save_events, [(record, received) for record in feedback.fold_events(records)])
-
-
-def add_tags(records: Sequence[Tag]) -> Write:
-    return _Rows(feedback.save_tags, records)
+add_ratings, add_events, add_tags = (partial(add, kind) for kind in (RATINGS, EVENTS, TAGS))
 
 
 def put_entities(
@@ -64,22 +57,17 @@ def delete_item(item_id: str) -> Write:
 
 
 def withdraw_rating(user_id: str, item_id: str) -> Write:
-    return partial(feedback.withdraw_rating, user_id=user_id, item_id=item_id)
+    return partial(posting.withdraw, RATINGS, match={"user_id": user_id, "item_id": item_id})
 
 
-def withdraw_events(
-    user_id: str,
-    *,
-    event_id: str | None = None,
-    item_id: str | None = None,
-    type: str | None = None,
-    timestamp: datetime | None = None,
-) -> Write:
-    return lambda transaction: feedback.withdraw_events(transaction, user_id, event_id, item_id, type, timestamp)
+def withdraw_events(user_id: str, **match: str | datetime | None) -> Write:
+    """All of the user's events that have the fields given."""
+    given = {name: value for name, value in match.items() if value is not None}
+    return partial(posting.withdraw, EVENTS, match={"user_id": user_id} | given)
 
 
 def withdraw_tag(record: Tag) -> Write:
-    return partial(feedback.withdraw_tag, record=record)
+    return partial(posting.withdraw, TAGS, match=dict(record))
 
 
 def apply_writes(database: Database, writes: Sequence[Write]) -> list[int | TastegraphError]:
@@ -102,8 +90,8 @@ def _joined(writes: Sequence[Write]) -> list[Write]:
     joined: list[Write] = []
     for write in writes:
         last = joined[-1] if joined else None
-        if isinstance(write, _Rows) and isinstance(last, _Rows) and write.save is last.save:
-            joined[-1] = _Rows(write.save, [*last.rows, *write.rows])
+        if isinstance(write, _Rows) and isinstance(last, _Rows) and write.kind is last.kind:
+            joined[-1] = _Rows(write.kind, [*last.rows, *write.rows])
         else:
             joined.append(write)
     return joined

@@ -10,7 +10,7 @@ from fastapi import FastAPI, Response
 from pydantic import BaseModel
 from sqlalchemy import create_engine, insert
 
-from tastegraph.store.tables import ratings
+from tastegraph.store.feedback.ratings import ratings
 
 connection = create_engine(os.environ["PEER_INPUT"]).connect()
 connection.exec_driver_sql("PRAGMA synchronous = FULL")
