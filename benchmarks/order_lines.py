@@ -17,38 +17,18 @@ LINES = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
 LINES_AN_ORDER, LINES_A_BUYER, ITEMS = 2.5, 10, 20_000
 REFUNDED_EVERY = 50
 
-ADDRESS = "Name,Street,Address1,Address2,Company,City,Zip,Province,Country,Phone"
-HEADER = [
-    *[
-        "Name",
-        "Email",
-        "Financial Status",
-        "Paid at",
-        "Fulfillment Status",
-        "Fulfilled at",
-        "Accepts Marketing",
-        "Currency",
-    ],
-    *["Subtotal", "Shipping", "Taxes", "Total", "Discount Code", "Discount Amount", "Shipping Method", "Created at"],
-    *(f"Lineitem {name}" for name in ("quantity", "name", "price", "compare at price", "sku", "requires shipping")),
-    *("Lineitem taxable", "Lineitem fulfillment status"),
-    *(f"{party} {part}" for party in ("Billing", "Shipping") for part in ADDRESS.split(",")),
-    *["Notes", "Note Attributes", "Cancelled at", "Payment Method", "Payment Reference", "Refunded Amount", "Vendor"],
-    *[
-        "Outstanding Balance",
-        "Employee",
-        "Location",
-        "Device ID",
-        "Id",
-        "Tags",
-        "Risk Level",
-        "Source",
-        "Lineitem discount",
-    ],
-    *(f"Tax {number} {part}" for number in range(1, 6) for part in ("Name", "Value")),
-    *["Phone", "Receipt Number", "Duties", "Billing Province Name", "Shipping Province Name", "Payment ID"],
-    *("Payment Terms Name", "Next Payment Due At", "Payment References"),
-]
+HEADER = """\
+Name,Email,Financial Status,Paid at,Fulfillment Status,Fulfilled at,Accepts Marketing,Currency,Subtotal,Shipping,Taxes,\
+Total,Discount Code,Discount Amount,Shipping Method,Created at,Lineitem quantity,Lineitem name,Lineitem price,\
+Lineitem compare at price,Lineitem sku,Lineitem requires shipping,Lineitem taxable,Lineitem fulfillment status,\
+Billing Name,Billing Street,Billing Address1,Billing Address2,Billing Company,Billing City,Billing Zip,\
+Billing Province,Billing Country,Billing Phone,Shipping Name,Shipping Street,Shipping Address1,Shipping Address2,\
+Shipping Company,Shipping City,Shipping Zip,Shipping Province,Shipping Country,Shipping Phone,Notes,Note Attributes,\
+Cancelled at,Payment Method,Payment Reference,Refunded Amount,Vendor,Outstanding Balance,Employee,Location,Device ID,\
+Id,Tags,Risk Level,Source,Lineitem discount,Tax 1 Name,Tax 1 Value,Tax 2 Name,Tax 2 Value,Tax 3 Name,Tax 3 Value,\
+Tax 4 Name,Tax 4 Value,Tax 5 Name,Tax 5 Value,Phone,Receipt Number,Duties,Billing Province Name,\
+Shipping Province Name,Payment ID,Payment Terms Name,Next Payment Due At,Payment References"""
+COLUMNS = HEADER.split(",")
 
 
 def write_files(folder):
@@ -80,10 +60,10 @@ def write_files(folder):
         "Notes": pl.when(order % 20 == 0).then(pl.lit("Ring twice,\nthen wait")).otherwise(pl.lit("")),
         **dict.fromkeys(["Paid at", "Fulfilled at"], created),
         **dict.fromkeys(["Subtotal", "Shipping", "Taxes", "Total", "Discount Amount"], pl.lit("10.00")),
-        **{name: pl.lit("1 High St, A") for name in HEADER if name.startswith(("Billing ", "Shipping "))},
+        **{name: pl.lit("1 High St, A") for name in COLUMNS if name.startswith(("Billing ", "Shipping "))},
     }
     cells = of_each_line | {name: pl.when(order.is_first_distinct()).then(cell) for name, cell in of_each_order.items()}
-    export = lines.lazy().select(cells.get(name, pl.lit(None, pl.String)).alias(name) for name in HEADER)
+    export = lines.lazy().select(cells.get(name, pl.lit(None, pl.String)).alias(name) for name in COLUMNS)
     export.sink_csv(folder / "orders.csv")
 
 

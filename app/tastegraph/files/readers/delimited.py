@@ -140,10 +140,10 @@ def _read_regular(
         grid = pl.read_csv(data, separator=separator, columns=places, infer_schema=False, empty_string_is_null=False)
     except pl.exceptions.PolarsError:  # thousands of columns make too long a pattern
         return None
-    line_count = block.str.count_matches("\n", literal=True).item()
+    line_count = text.count("\n") + (not text.endswith("\n"))
     starts = pl.int_range(line_count, dtype=pl.UInt32, eager=True)
-    if grid.height < line_count:
-        quotes = block.str.split("\n").explode().head(line_count).str.count_matches('"', literal=True)
+    if grid.height < line_count:  # a line that opens inside quotes starts no row
+        quotes = pl.Series([line.count('"') for line in text.split("\n")[:line_count]])
         starts = starts.filter(quotes.cum_sum().shift(fill_value=0) % 2 == 0)
     cells = text_frame(grid.select(pl.all().str.strip_chars()).get_columns())
     # Unless its columns are cut alike, the first filter on the whole file would copy them all.
