@@ -95,10 +95,21 @@ def test_a_data_frames_lists_are_read_as_lists(store):
     assert store.column("items", "genres") == [["Drama", "Children's"], ["[draft]"], None]
 
 
-def test_amounts_kept_as_text_and_a_row_of_totals_are_pointed_out(store):
-    summary = store.load("items", "item_id,price\na,5.50\nb,7\nTotal,12.50 net\n")
-    assert "price was kept as text, because of '12.50 net'" in summary
-    assert "The last line, 4, looks like a row of totals" in summary
+def test_one_word_among_numbers_is_pointed_out_and_among_prices_rejected(store):
+    rows = "a,5.50\nb,7\nc,ask\n"
+    assert "depth was kept as text, because of 'ask'" in store.load("items", "item_id,depth\n" + rows)
+    assert "line 4, column price: 'ask' is not a number" in store.refusal("items", "item_id,price\n" + rows)
+
+
+def test_a_row_of_totals_is_rejected(store):
+    assert "line 4: looks like a row of totals" in store.refusal("items", "item_id,price\na,5\nb,7\nTotal,12\n")
+
+
+def test_dates_among_attributes_become_iso_once_their_order_is_given(store):
+    content = "item_id,added\na,02/04/2024\nb,03/04/2024 10:30\n"
+    assert "--time-format day-first" in store.load("items", content)
+    store.load("items", content, "--time-format", "day-first")
+    assert store.column("items", "added") == ["2024-04-02", "2024-04-03T10:30:00Z"]
 
 
 def test_a_long_code_keeps_its_digits(store):

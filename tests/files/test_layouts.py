@@ -36,7 +36,7 @@ Regular price,Categories,Images,Parent,Attribute 1 name,Attribute 1 value(s)
 21,variation,,Cap - Red,1,visible,,,1,parent,,12,,,CAP,Colour,Red
 20,variable,CAP,Cap,1,visible,<p>Wool</p>\\nand silk,,1,7,,,"Hats\\, caps, Sale",\
 "https://x.test/1.jpg, https://x.test/2.jpg",,Colour,"Red, Blue"
-22,variation,CAP-B,Cap - Blue,1,visible,,,0,,9.5,12,,https://x.test/b.jpg,CAP,Colour,Blue
+22,variation,CAP-B,Cap - Blue,1,visible,,,0,,9.5,12,,https://x.test/b.jpg,id:20,Colour,Blue
 30,variable,,Scarf,'-1,visible,,,1,,,,,,,,
 31,variation,SCARF-1,Scarf - Long,1,visible,,2020-01-01 23:59:59,backorder,,5,20,,,id:30,,
 40,simple,PIN,Pin,1,hidden,,,1,,,2,,,,,
@@ -124,6 +124,7 @@ def test_shopify_orders_meet_their_products_with_baskets_values_and_refunds(eith
     files = either_store.file(SHOPIFY_ORDERS, "orders.csv"), either_store.file(SHOPIFY_PRODUCTS, "products.csv")
     summary = either_store.run("import", "shopify", *files).out
     assert "5 of 5 rows (100%) name an item" in summary and "2 user ids are email addresses" in summary
+    assert "guest of its own: 1." in summary
     assert events(either_store, "basket_id", "count", "value") == [
         ("ann@example.com", "0071", "purchase", "#1", 3, 59.97),
         ("ann@example.com", "Linen apron - 40 / Blue", "purchase", "#1", 1, 30),
@@ -169,6 +170,7 @@ def test_woocommerce_variations_take_what_they_lack_from_their_parent(store):
         "image": "https://x.test/1.jpg",
         "link": "/?p=20",
     }
+    assert [stored[name]["product"] for name in ("CAP", "CAP-B", "SCARF-1")] == ["CAP", "CAP", "30"]
     offers = {name: (item["price"], item["stock"], item["hidden"]) for name, item in stored.items() if name != "21"}
     assert offers == {
         "CAP": (9.5, 7, False),

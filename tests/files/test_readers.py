@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import random
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -13,6 +14,7 @@ import psycopg
 import pytest
 import xlsxwriter
 
+from tastegraph.files.options import ImportOptions
 from tastegraph.files.readers import delimited
 from tests.support.commands import COMMAND, environment
 from tests.support.stores import empty_store
@@ -123,6 +125,23 @@ def test_a_quoted_cell_may_run_on_into_the_next_block(store, monkeypatch):
     content = "item_id,title\n" + "".join(f'{i},"{t}"\n' if "\n" in t else f"{i},{t}\n" for i, t in titles.items())
     assert "line 142: has 1" in store.load("items", content + "short\n", "--skip-invalid")
     assert store.column("items", "title") == list(titles.values())
+
+
+def test_polars_and_the_csv_module_read_quoted_cells_alike(monkeypatch):
+    rng = random.Random(0)
+
+    def cell():
+        text = "".join(rng.choices(["a", "é", ",", '"', "\n", "\r\n", " "], [9, 1, 1, 1, 1, 1, 1], k=rng.randint(0, 4)))
+        return '"{}"'.format(text.replace('"', '""')) if rng.random() < 0.3 or set(text) & set(',"\n') else text
+
+    def read(content):
+        table = delimited.read_delimited(content.encode(), "items", ImportOptions())
+        return table.rows.rows(), table.positions.to_list(), table.flaws
+
+    files = ["item_id,b\n" + "".join(f"{cell()},{cell()}\n" for _ in range(3)) for _ in range(150)]
+    with_polars = list(map(read, files))
+    monkeypatch.setattr(delimited, "_read_regular", lambda *_: None)
+    assert with_polars == list(map(read, files))
 
 
 def test_json_keeps_every_digit_of_an_id_and_names_a_broken_line(store):

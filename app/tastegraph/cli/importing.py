@@ -146,10 +146,9 @@ def _command_for(subject: FileKind | System) -> Callable[..., None]:
             if subject not in COLUMNS:
                 yield from read_exports(cast(System, subject), paths, options)
                 return
-            file_kind = cast(FileKind, subject)
             if from_database and query:
                 refuse_idle_options("a query", options)
-                yield Part(file_kind, read_query(from_database, query, file_kind), options)
+                yield Part(subject, read_query(from_database, query, subject), options)
             for path in paths:
                 name = path.name if len(paths) > 1 else ""
                 is_named_after_it = skip_invalid and not rejects and path != STANDARD_STREAM
@@ -157,7 +156,7 @@ def _command_for(subject: FileKind | System) -> Callable[..., None]:
                     replace(options, rejects=Path(f"{path.stem}.rejects.csv")) if is_named_after_it else options
                 )
                 with explained(name):
-                    yield Part(file_kind, read_file(path, file_kind, options), its_options, name)
+                    yield Part(subject, read_file(path, subject, options), its_options, name)
 
         _run(parts(), dry_run)
 

@@ -22,6 +22,7 @@ BOOLEANS = {"true": True, "false": False}
 _CODE = r"-?(?:0[0-9]|[0-9]{16})"  # as a number, it would lose its leading zeros or its last digits
 _DIGITS = f"(?:{number_pattern('.')}|{number_pattern(',')})"
 _NUMBER = re.compile(rf"\s*(?!{_CODE}){_DIGITS}\s*")
+# Only its column's name tells 15 USD from 300 GSM.
 _AMOUNT, _AMOUNT_WITH_SIGN = (
     re.compile(rf"\s*(?:-?{currency}\s*{_DIGITS}|{_DIGITS}\s*{currency})\s*") for currency in (CURRENCY, CURRENCY_SIGN)
 )
@@ -101,15 +102,11 @@ class Sample:
 
     values: list[str] = field(default_factory=list)
     not_a_number: str | None = None  # the first such value, in the sample or after it
-    coded_amount: str | None = None  # such as 15 USD, which only its column's name tells from 500 GSM
 
     def add(self, values: Iterable[Scalar]) -> None:
         for text in map(as_text, values):
             if self.not_a_number is None and not (_NUMBER.fullmatch(text) or _AMOUNT_WITH_SIGN.fullmatch(text)):
-                if _AMOUNT.fullmatch(text):
-                    self.coded_amount = text
-                else:
-                    self.not_a_number = text
+                self.not_a_number = text
             if len(self.values) < SAMPLE_SIZE:
                 self.values.append(text)
 
@@ -121,7 +118,11 @@ class Sample:
 
     def likely_kind(self, name: str) -> Kind:
         words = _words_of(name)
-        are_numbers = self.not_a_number is None and (self.coded_amount is None or _IS_MONEY.search(words))
+        if _IS_MONEY.search(words):  # one bad cell is rejected, and does not turn every price into text
+            amounts = sum(bool(_NUMBER.fullmatch(text) or _AMOUNT.fullmatch(text)) for text in self.values)
+            are_numbers = 2 * amounts > len(self.values)
+        else:
+            are_numbers = self.not_a_number is None
         if are_numbers and infer_kind(name, [0]) == "number" and not _ARE_CODES.search(words):
             return "number"
         return infer_kind(name, self.values, typed=True)

@@ -10,6 +10,7 @@ from tastegraph.files.attribute_cells import BOOLEANS, Sample, is_a_measure, rea
 from tastegraph.files.columns import KINDS, find_column
 from tastegraph.files.numbers import parse_numbers
 from tastegraph.files.review import MISSING_MARKS, Faults, Review
+from tastegraph.files.timestamps import parse_times
 from tastegraph.store.attributes import Kind, Kinds, Owner, as_number, as_text, infer_kind, values_of
 from tastegraph.store.entities import RESERVED_NAMES
 from tastegraph.store.records import ID_RULE, Scalar, Value, is_id
@@ -19,6 +20,9 @@ ATTRIBUTES_SHOWN = 50
 Column = dict[int, Value | None]  # by row; None removes the attribute, and a row that is absent leaves it alone
 
 _LOOKS_LIKE_A_LIST = re.compile(r"[^\d\s]\s*([,;])\s*\S")
+_LOOKS_LIKE_A_DATE = re.compile(  # but not an ISO one
+    r"(\d\d?[-/. ](\d\d?|[A-Z][a-z]+)[-/. ]|[A-Z][a-z]+ \d\d?, )(19|20)\d\d\b|(19|20)\d\d[/.]\d\d?[/.]\d"
+)
 _LOOKS_LIKE_AN_AMOUNT = re.compile(r"[^\w\s]{0,2}\s?\d[\d.,\s]*\D{0,4}")  # 12, $12.50, (3) or 5 kg
 
 
@@ -101,6 +105,20 @@ def _read_cells(
     return columns
 
 
+def _iso_dates(texts: list[str], name: str, review: Review) -> dict[str, Scalar]:
+    """Filters take ranges of ISO dates alone. Others are rewritten if the user says how to read them."""
+    if not review.options.time_format:
+        fix = "To filter by ranges of it, pass --time-format day-first or month-first"
+        review.notes.append(f"In {name}, dates such as {texts[0]!r} were kept as text. {fix}.")
+        return {}
+    times = parse_times(pl.Series(texts), name, review.options).cast(pl.Datetime("us"))
+    if times.has_nulls():
+        raise InvalidInputError(
+            f"In column {name!r}, {texts[times.is_null().arg_true()[0]]!r} does not fit --time-format."
+        )
+    return dict(zip(texts, times.dt.to_string("%FT%TZ").str.strip_suffix("T00:00:00Z"), strict=True))
+
+
 def _guess_kind(name: str, column: Column, review: Review) -> Kind | None:
     sample = Sample()
     sample.add(part for value in column.values() for part in values_of(value))
@@ -118,7 +136,8 @@ def _guess_kind(name: str, column: Column, review: Review) -> Kind | None:
             f"--kind '{name}=category'."
         )
     amounts = sum(_LOOKS_LIKE_AN_AMOUNT.fullmatch(text) is not None for text in sample.values)
-    if sample.not_a_number and 2 * amounts > len(sample.values) and infer_kind(name, [0]) == "number":
+    is_spoilt = kind != "number" and 2 * amounts > len(sample.values) and infer_kind(name, [0]) == "number"
+    if is_spoilt and sample.not_a_number and not _LOOKS_LIKE_A_DATE.match(sample.not_a_number):
         fix = f"If it should hold numbers, mend such cells and pass --kind '{name}=number'"
         review.notes.append(f"{name} was kept as text, because of {sample.not_a_number[:60]!r}. {fix}.")
     return kind
@@ -147,6 +166,8 @@ def _meanings(texts: list[str], name: str, kind: Kind, review: Review) -> dict[s
         numbers = parse_numbers(cells, name, review.options.decimal_mark, review.table.decimal_mark, may_be_money=True)
         found = {text: as_number(number) for text, number in zip(texts, numbers, strict=True) if number is not None}
         return {text: number for text, number in found.items() if number is not None}
+    if texts and all(map(_LOOKS_LIKE_A_DATE.match, texts)):
+        return _iso_dates(texts, name, review)
     if review.table.is_typed:
         return {}
     if all(text.lower() in BOOLEANS for text in texts):

@@ -82,10 +82,11 @@ def _check(part: Part, described: set[str], connection: Connection, settings: Se
 
 def _refuse_idle_options(review: Review, kind: FileKind) -> None:
     options, fields = review.options, review.roles.fields
+    has_times = review.roles.attributes or "timestamp" in fields
     has_numbers = review.roles.attributes or fields.keys() & {"rating", "count", "value", "unit_price"}
     idle = {
-        "--time-format": options.time_format and "timestamp" not in fields,
-        "--timezone": options.timezone != "UTC" and "timestamp" not in fields,
+        "--time-format": options.time_format and not has_times,
+        "--timezone": options.timezone != "UTC" and not has_times,
         "--decimal-mark": options.decimal_mark and not has_numbers,
     }
     if (option := next(filter(idle.get, idle), None)) and review.table.height:

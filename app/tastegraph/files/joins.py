@@ -44,7 +44,7 @@ def note_on_catalogue(review: Review, connection: Connection) -> str | None:
 def _overlap(one: pl.Series, other: pl.Series) -> float:
     """The share of the smaller set of values that the other has too."""
     one, other = one.drop_nulls().unique(), other.drop_nulls().unique()
-    return one.is_in(other.implode()).sum() / max(1, min(len(one), len(other)))
+    return int(one.is_in(other.implode()).sum()) / max(1, min(len(one), len(other)))
 
 
 def _better_column(review: Review, known: pl.Series) -> str | None:

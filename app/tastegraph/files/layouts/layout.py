@@ -53,12 +53,18 @@ class Layout:
     rest_separator: str = ""
     rows: pl.Expr | None = None  # it is about these rows alone
     passes_over: Mapping[str, pl.Expr] = field(default_factory=dict)  # by what such rows are
+    points_out: Mapping[str, pl.Expr] = field(default_factory=dict)  # likewise
 
     def fits(self, header: Sequence[str]) -> bool:
         return all(_first_present(header, names) for names in self.needs)
 
     def reads(self) -> list[str]:
-        expressions = [*self.columns.values(), *self.passes_over.values(), *([] if self.rows is None else [self.rows])]
+        conditions = [
+            *self.passes_over.values(),
+            *self.points_out.values(),
+            *([] if self.rows is None else [self.rows]),
+        ]
+        expressions = [*self.columns.values(), *conditions]
         names = [name for expression in expressions for name in expression.meta.root_names()]
         names += [name for names in self.needs for name in names.split(EITHER)]
         return list(dict.fromkeys([*names, *(name for pair in self.named_values for name in pair)]))
@@ -128,6 +134,9 @@ class Layout:
             if (passed := marked(condition) & kept & is_sound).any():
                 notes.append(f"Passed over {description}: {passed.sum():,}.")
                 kept &= ~passed
+        for description, condition in self.points_out.items():
+            if found := (marked(condition) & kept).sum():
+                notes.append(f"{description}: {found:,}.")
         return replace(table.filter(kept), notes=notes, passed_over=count - int(kept.sum()))
 
 

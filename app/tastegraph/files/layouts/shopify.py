@@ -79,6 +79,10 @@ ORDERS = Layout(
     },
     fill_down=("Name", ["Email", "Created at", "Financial Status", "Cancelled at", "Canceled at"]),
     passes_over={"lines that were removed from their order": cell("Lineitem quantity") == "0"},
+    points_out={
+        "Lines with no email address, whose order counts as a guest of its own": cell("Email").is_null(),
+        "Lines of partly refunded orders, which stay purchases": word("Financial Status") == "partially_refunded",
+    },
 )
 
 # An earlier export may have shown the order as paid, so its purchase is kept and undone.
@@ -86,5 +90,6 @@ REFUNDS = replace(
     ORDERS,
     name="refunds",
     columns={**ORDERS.columns, "type": pl.lit("refund")},
+    points_out={},
     rows=word("Financial Status").is_in(["refunded", "voided"]) | cell("Cancelled at", "Canceled at").is_not_null(),
 )

@@ -10,8 +10,11 @@ MOST_ATTRIBUTES = 20
 
 _item = cell("SKU", "ID")
 _is_variation = cell("Parent").is_not_null()
-_parent = cell("Parent").str.strip_prefix("id:")  # its SKU, or id:12 if it has none
-_product = pl.coalesce(_parent, _item)
+# A variation names its parent by SKU, or as id:12.
+_family = cell("Parent").fill_null("id:" + cell("ID"))
+_parent_by_id = pl.when(~_is_variation).then(_item).first(ignore_nulls=True).over(_family)
+_parent = pl.coalesce(_parent_by_id, cell("Parent").str.strip_prefix("id:"))
+_product = pl.when(_is_variation).then(_parent).otherwise(_item)
 
 
 def _of_parent(value: pl.Expr) -> pl.Expr:
@@ -68,6 +71,7 @@ def _unless_zero(*columns: str) -> pl.Expr:
     return pl.coalesce(cell(column).replace("0", None) for column in columns)
 
 
+_buyer = pl.coalesce(_unless_zero(*_CUSTOMER), word(*_EMAIL))
 _status = word(*_STATUS).str.strip_prefix("wc-")
 _quantity, _total = cell("Item Quantity", "Quantity", "Qty"), cell("Item Total", "Order Line Total", "Line Total")
 
@@ -77,7 +81,7 @@ ORDERS = Layout(
     needs=["|".join(_ORDER), "|".join(_SKU + _PRODUCT)],
     telltale=["item_refunded_qty|Email (Billing)"],
     columns={
-        "user_id": pl.coalesce(_unless_zero(*_CUSTOMER), word(*_EMAIL), "guest:" + cell(*_ORDER)),
+        "user_id": pl.coalesce(_buyer, "guest:" + cell(*_ORDER)),
         "item_id": pl.coalesce(cell(*_SKU), _unless_zero(*_PRODUCT)),
         "type": pl.lit("purchase"),
         "count": _quantity,
@@ -91,6 +95,7 @@ ORDERS = Layout(
         "lines of orders that were not paid": _status.str.contains("^(pending|failed|trash)|draft"),
         "lines that were removed from their order": _quantity == "0",
     },
+    points_out={"Lines with no customer, whose order counts as a guest of its own": _buyer.is_null()},
 )
 
 _is_undone = _status.is_in(["refunded", "cancelled"])
@@ -106,5 +111,6 @@ REFUNDS = replace(
         "count": pl.when(_is_undone).then(_quantity).otherwise(_returned),
         "value": pl.when(_is_undone).then(_total).otherwise(_repaid),
     },
+    points_out={},
     rows=_is_undone | _returned.is_not_null(),
 )

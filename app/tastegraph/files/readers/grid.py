@@ -16,7 +16,7 @@ POSITION = "position"
 
 Rows = dict[int, list[str]]  # by position
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+_TOTAL = re.compile(r"(?=[A-Z])(?i:(grand )?totals?|sum):?")
 
 
 class Header(NamedTuple):
@@ -97,7 +97,6 @@ def table_of(grid: pl.DataFrame, header: Header, flaws: dict[int, str], unit: st
     restore = unguarded if options.guard else lambda text: text
     rows = text_frame([restore(column) for column in grid.select(cells)])
     names = restore(pl.Series(names)).to_list()
-    notes = [header.note] if header.note else []
-    if any(_TOTAL.fullmatch(cell or "") for row in rows.tail(1).rows() for cell in row[:2]):
-        notes.append(f"The last {unit}, {grid[POSITION][-1]}, looks like a row of totals, and was kept as data.")
-    return Table(names, rows, grid[POSITION], unit, flaws, notes=notes)
+    if any(_TOTAL.fullmatch(next(filter(None, row), "")) for row in rows.tail(1).rows()):
+        flaws.setdefault(grid[POSITION][-1], "looks like a row of totals; remove it, or move it up if it is data")
+    return Table(names, rows, grid[POSITION], unit, flaws, notes=[header.note] if header.note else [])
