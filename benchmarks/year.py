@@ -1,6 +1,6 @@
 """A year of steady traffic, with and without a retention period: python benchmarks/year.py [GUESTS_A_DAY]
 
-The clock is moved a day at a time. Each month a model is trained, and what a server would load is measured.
+The clock is moved a day at a time. A model is trained every ten days, and only the newest is kept.
 """
 
 import sys
@@ -22,7 +22,7 @@ from tastegraph.store.opening import open_database
 from tastegraph.store.records import Event
 from tastegraph.store.retention import delete_events
 
-ITEMS, REGULARS, RETENTION_DAYS = 500, 300, 30
+ITEMS, REGULARS, RETENTION_DAYS = 200, 100, 30
 
 
 def traffic(day, guests, random):
@@ -57,8 +57,9 @@ def simulate(database, guests, retention_days):
             writes.apply_writes(database, [writes.add_events(traffic(day, guests, random))])
             if retention_days:
                 delete_events(database, retention_days)
-            if day % 30 == 0:
+            if day % 10 == 0:
                 train_now(database)
+            if day % 60 == 0:
                 database.empty_wal()
                 with database.read() as connection:
                     counts = count_rows(connection)
@@ -69,6 +70,6 @@ def simulate(database, guests, retention_days):
 if __name__ == "__main__":
     for days in (RETENTION_DAYS, None):
         with tempfile.TemporaryDirectory() as folder:
-            settings = Settings(database_url=f"sqlite:///{Path(folder)}/year.db")
+            settings = Settings(database_url=f"sqlite:///{Path(folder)}/year.db", keep_models=1)
             with closing(open_database(settings)) as opened:
-                simulate(opened, int(sys.argv[1]) if sys.argv[1:] else 300, days)
+                simulate(opened, int(sys.argv[1]) if sys.argv[1:] else 50, days)

@@ -13,6 +13,7 @@ from tastegraph.serving.loading import open_live
 from tastegraph.store import writes
 from tastegraph.store.contents import read_contents
 from tastegraph.store.entities import change_kinds
+from tastegraph.store.keys import create_key
 from tastegraph.store.opening import open_database
 from tests.support.shop import ids, list_for
 from tests.support.writing import act, apply_write, rate, state_of
@@ -103,8 +104,11 @@ def test_a_folder_that_cannot_be_used_costs_only_a_warning(shop, tmp_path, caplo
     assert "TASTEGRAPH_CACHE_DIR" in caplog.text
 
 
+@pytest.mark.parametrize("first_change_is_a_key", [False, True])
 @pytest.mark.parametrize("later_writes", [0, 1, 3])
-def test_a_restored_store_does_not_get_the_cache_of_what_it_replaced(store, tmp_path, later_writes):
+def test_a_restored_store_does_not_get_the_cache_of_what_it_replaced(
+    store, tmp_path, later_writes, first_change_is_a_key
+):
     path = Path(store.engine.url.database)
     rate(store, ("u", "kept", 5))
     store.close()
@@ -113,6 +117,8 @@ def test_a_restored_store_does_not_get_the_cache_of_what_it_replaced(store, tmp_
     open_live(store)
     store.close()
     shutil.copy(tmp_path / "backup", path)
+    if first_change_is_a_key:
+        create_key(store, "shop", "read")
     for number in range(later_writes):
         rate(store, ("u", f"new{number}", 5))
     assert ids(list_for(open_live(store), "nobody")) == ["kept", *(f"new{number}" for number in range(later_writes))]

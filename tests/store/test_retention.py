@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from tastegraph.jobs.running import train_now
 from tastegraph.jobs.worker import work
 from tastegraph.serving.loading import open_live
 from tastegraph.store import tables
@@ -63,6 +64,28 @@ def test_a_deletion_takes_no_more_than_it_names(store, cli):
     for words in [(), ("--older-than-days", "-1"), ("--older-than-days", "nan")]:
         assert cli("delete-events", *words, check=False).code == 1
     assert ask(store, count_rows)["events"] == 309
+
+
+def test_a_guests_key_is_given_out_again_once_no_model_knows_it_and_brings_nothing_along(store):
+    def key_of_new(user):
+        act(store, event(user, 0, item="new"))
+        return ask(store, read_user_ids).index(user)
+
+    store.settings = store.settings.model_copy(update={"keep_models": 1})
+    height = len(ask(store, read_user_ids))
+    train_now(store, "spgraph")
+    live = open_live(store)
+    delete_events(store, 30, ["view"])
+    assert key_of_new("first") == height
+    train_now(store, "spgraph")
+    key = key_of_new("second")
+    assert key < height
+
+    for served in (catch_up(live, store), open_live(store)):
+        assert served.profile(key).history.item.tolist() == served.profile(height).history.item.tolist()
+        assert set(served.user_ids()) == STAYERS | {"first", "second"}
+    act(store, *(event(f"crowd{number}", 0) for number in range(301)))
+    assert len(ask(store, read_user_ids)) == height + 3
 
 
 def test_a_worker_keeps_to_the_retention_period(store):

@@ -110,7 +110,11 @@ def _log_leads_from(connection: Connection, old: State, new: State) -> bool:
     if old.data_revision == old.bulk_revision:
         return True
     # A store that was restored and written to again has this revision from another time. An erasure may leave none.
-    return connection.scalar(_TIME_OF_REVISION, {"revision": old.data_revision}) in (old.data_time, None)
+    if (time := connection.scalar(_TIME_OF_REVISION, {"revision": old.data_revision})) is not None:
+        return bool(time == old.data_time)
+    return (
+        connection.scalar(select(tables.erasures).where(tables.erasures.c.time >= old.data_time).limit(1)) is not None
+    )
 
 
 def _entities(connection: Connection, owner: Owner, keys: list[int]) -> dict[int, Entity | None]:

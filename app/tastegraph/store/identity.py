@@ -11,6 +11,7 @@ from tastegraph.store import tables
 from tastegraph.store.attributes import Owner
 from tastegraph.store.database import on_postgres
 from tastegraph.store.records import is_id
+from tastegraph.store.spare_keys import create_with_spare_keys
 from tastegraph.store.statements import in_batches, upsert
 from tastegraph.store.tables import NO_KEY
 from tastegraph.store.transaction import Transaction
@@ -61,11 +62,12 @@ def resolve_keys(transaction: Transaction, table: Table, ids: Iterable[str]) -> 
     keys = find_keys(connection, table, wanted)
     # Only new ids are offered: an insert that conflicts still uses up a key, and keys index arrays.
     if new := sorted(wanted - keys.keys()):
+        rest = create_with_spare_keys(connection, new) if table is tables.users else new
         insert = upsert(connection, table).on_conflict_do_nothing()
         if on_postgres(connection):
-            connection.execute(insert.from_select(["id"], select(func.unnest(_IDS))), {"ids": SEPARATOR.join(new)})
-        else:
-            connection.execute(insert, [{"id": name} for name in new])
+            connection.execute(insert.from_select(["id"], select(func.unnest(_IDS))), {"ids": SEPARATOR.join(rest)})
+        elif rest:
+            connection.execute(insert, [{"id": name} for name in rest])
         created = find_keys(connection, table, new)
         keys |= created
         if table in OWNER_OF:

@@ -98,6 +98,11 @@ erasures = Table("erasures", metadata, part_of_key("digest", Name), required("ti
 # Salted hashes of what the time of an erasure does not cover: its events' ids, and feedback that was dated ahead.
 erased_feedback = Table("erased_feedback", metadata, part_of_key("digest", Name), sqlite_with_rowid=False)
 
+# The keys of deleted guests, and when each was freed.
+spare_user_keys = Table(
+    "spare_user_keys", metadata, part_of_key("key", Integer), required("time", BigInteger, index=True)
+)
+
 # Items that are hidden only because a full catalogue lacked them. A later one may show these again, and no others.
 missing_items = Table("missing_items", metadata, part_of_key("key", Integer))
 
