@@ -232,3 +232,19 @@ def test_the_client_names_every_list_option():
         assert getattr(client_module, name).__optional_keys__ == getattr(options, name).model_fields.keys()
     fields = options.PersonalOptions.model_fields | options.TogetherOptions.model_fields
     assert set(client_module.REPEATABLE) == {name for name, field in fields.items() if options.is_repeatable(field)}
+
+
+def test_orders_keep_their_lines_and_no_retry_undoes_an_erasure(client, name):
+    line = {"user_id": name, "item_id": name, "timestamp": "2024-05-02", "value": 9.5, "list_id": "l"}
+    orders = [line | {"basket_id": basket} for basket in "12"]
+    client.add_events(orders)
+    stored = [(event["basket_id"], event["value"], event["list_id"]) for event in client.events(name)]
+    assert stored == [("1", 9.5, "l"), ("2", 9.5, "l")]
+    with pytest.raises(InvalidInputError, match=r"timestamp.*more than a day in the future"):
+        client.add_events(line | {"timestamp": "2099-01-01"})
+
+    client.erase_user(name)
+    client.add_events(orders)
+    with pytest.raises(NotFoundError):
+        client.user(name)
+    client.delete_item(name)
