@@ -248,3 +248,10 @@ def test_orders_keep_their_lines_and_no_retry_undoes_an_erasure(client, name):
     with pytest.raises(NotFoundError):
         client.user(name)
     client.delete_item(name)
+
+
+def test_the_operator_is_told_of_an_id_outside_the_catalogue(server, name):
+    server.post("/v1/events", {"user_id": name, "item_id": name})
+    told = server.get("/v1/admin/store")["undescribed_items"]
+    server.delete(f"/v1/items/{name}")
+    assert name in told["examples"]
