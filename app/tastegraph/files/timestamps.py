@@ -86,7 +86,7 @@ def _from_pattern(text: pl.Series, pattern: str, zone: str) -> pl.Series:
 
 def _from_numbers(text: pl.Series, name: str, options: ImportOptions) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
-    if numbers.null_count() > text.null_count():
+    if numbers.null_count() > text.null_count() and text.str.contains(r"^\s*[0-9.,]+\s*$").any():
         decimals = text.str.strip_chars().str.replace(r"^([0-9]{5,}),([0-9]+)$", "${1}.${2}")
         numbers = decimals.cast(pl.Float64, strict=False)
     if options.time_format == "spreadsheet":  # a day's fraction is exact to about a millisecond

@@ -71,7 +71,6 @@ class Layout:
 
     def apply(self, table: Table, options: ImportOptions) -> tuple[Table, ImportOptions]:
         """The user's own `--columns` and `--ignore` outrank the layout's."""
-        table = self._filled(table)
         found = {name: place for name in self.reads() if (place := find_column(table.header, name)) is not None}
         absent = {name: pl.lit(None, pl.String) for name in self.reads() if name not in found}
         source = pl.DataFrame({name: table.cells_at(place) for name, place in found.items()}).with_columns(**absent)
@@ -106,7 +105,7 @@ class Layout:
         shaped = replace(table, header=list(columns), rows=text_frame(list(columns.values())), compound={})
         return self._chosen_rows(replace(shaped, sources=sources, origin=table), source), options
 
-    def _filled(self, table: Table) -> Table:
+    def filled(self, table: Table) -> Table:
         if self.fill_down is None or (key := _first_present(table.header, self.fill_down[0])) is None:
             return table
         return fill_down(table, key, [name for name in self.fill_down[1] if _first_present(table.header, name)])

@@ -56,6 +56,7 @@ def _parts_of(path: Path, system: System, options: ImportOptions) -> Iterator[Pa
         if not (fitting := [layout for layout in layouts if layout.fits(table.header)]):
             kinds = "; ".join(f"{each.name} have {' and '.join(each.needs)}" for each in layouts if each.rows is None)
             raise InvalidInputError(f"This is no export of {system}: it has {listing(table.header)}, but {kinds}.")
+        table = fitting[0].filled(table)
         for layout in (fitting[0], *(layout for layout in fitting[1:] if layout.rows is not None)):
             shaped, its_options = layout.apply(table, _options_for(layout, options))
             if shaped.height or layout.rows is None:

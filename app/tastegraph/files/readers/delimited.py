@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
+import numpy as np
 import polars as pl
 
 from tastegraph.errors import InvalidInputError
@@ -132,22 +133,21 @@ def _read_regular(
         if has_quotes or _DIVIDER in text:
             return None
         text, separator = text.replace(separator, _DIVIDER), _DIVIDER
-    block = pl.Series([text.removesuffix("\n") + "\n"])
+    text = text if text.endswith("\n") else text + "\n"
     data = f"{separator.join(map(str, range(width)))}\n{text}".encode()
     try:
-        if not block.str.contains(_regular_rows(separator, width, places)).item():
+        if not pl.Series([text]).str.contains(_regular_rows(separator, width, places)).item():
             return None
         grid = pl.read_csv(data, separator=separator, columns=places, infer_schema=False, empty_string_is_null=False)
     except pl.exceptions.PolarsError:  # thousands of columns make too long a pattern
         return None
-    line_count = text.count("\n") + (not text.endswith("\n"))
-    starts = pl.int_range(line_count, dtype=pl.UInt32, eager=True)
-    if grid.height < line_count:  # a line that opens inside quotes starts no row
-        quotes = pl.Series([line.count('"') for line in text.split("\n")[:line_count]])
-        starts = starts.filter(quotes.cum_sum().shift(fill_value=0) % 2 == 0)
+    # The first line is the heading that Polars was given. A line end after an odd number of quotes is inside a cell.
+    codes = np.frombuffer(data, np.uint8)
+    line_ends, quotes = np.flatnonzero(codes == ord("\n")), np.flatnonzero(codes == ord('"'))
+    starts = np.flatnonzero(np.searchsorted(quotes, line_ends[:-1]) % 2 == 0)
     cells = text_frame(grid.select(pl.all().str.strip_chars()).get_columns())
     # Unless its columns are cut alike, the first filter on the whole file would copy them all.
-    return cells.with_columns((starts + position).alias(POSITION)).rechunk(), line_count
+    return cells.with_columns(pl.Series(POSITION, position + starts, pl.UInt32)).rechunk(), len(line_ends) - 1
 
 
 def _regular_rows(separator: str, width: int, places: list[int]) -> str:
