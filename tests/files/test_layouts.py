@@ -123,7 +123,7 @@ def test_shopifys_newer_headings_give_the_same_items(store):
 def test_shopify_orders_meet_their_products_with_baskets_values_and_refunds(either_store):
     files = either_store.file(SHOPIFY_ORDERS, "orders.csv"), either_store.file(SHOPIFY_PRODUCTS, "products.csv")
     summary = either_store.run("import", "shopify", *files).out
-    assert "5 of 5 rows (100%) name an item" in summary and "2 user ids are email addresses" in summary
+    assert "5 of 5 rows (100%) name an item" in summary and "email addresses: 2." in summary
     assert "guest of its own: 1." in summary
     assert events(either_store, "basket_id", "count", "value") == [
         ("ann@example.com", "0071", "purchase", "#1", 3, 59.97),
@@ -181,6 +181,16 @@ def test_woocommerce_variations_take_what_they_lack_from_their_parent(store):
     }
 
 
+def test_an_export_of_a_few_columns_leaves_the_others_as_they_are(store):
+    store.load("woocommerce", WOO_PRODUCTS)
+    store.load("shopify", SHOPIFY_PRODUCTS)
+    expected = items(store)
+    store.load("woocommerce", "SKU,Stock\nSCARF-1,9\n")
+    store.load("shopify", "Handle,Variant SKU,Variant Price\napron,0071,28\n")
+    expected["SCARF-1"]["stock"], expected["0071"]["price"] = 9, 28
+    assert items(store) == expected
+
+
 def test_woocommerce_orders_leave_out_the_unpaid_and_undo_the_refunded(store):
     store.load("woocommerce", WOO_ORDERS)
     assert events(store, "count", "value") == [
@@ -198,7 +208,7 @@ def test_a_merchant_feed_has_the_price_of_today(store):
     assert items(store) == {
         "A": lamp | {"hidden": False, "product": "lamp", "price": 999.5, "stock": 1},
         "B": {"title": "Shade", "hidden": True, "product": "B", "price": 80, "stock": 0},
-        "C": {"title": None, "hidden": False, "product": "C", "price": 7, "image": "https://x.test/c.jpg"},
+        "C": {"title": None, "hidden": False, "price": 7, "image": "https://x.test/c.jpg"},
     }
 
 
@@ -210,6 +220,7 @@ def test_ga4_has_an_event_for_each_item_in_json_and_in_parquet(store):
         ("ann", "TEE", "purchase", "T1", 3, 30),
     ]
     assert set(store.column("events", "timestamp")) == {"2024-03-01T10:00:00.123456Z"}
+    assert "1 passed over" in store.load("ga4", lines(GA4[0]), name="quiet.jsonl")
     pl.read_ndjson(lines(*GA4).encode()).write_parquet(file := io.BytesIO())
     assert "0 stored, 3 replaced" in store.load("ga4", file.getvalue(), name="events.parquet")
 

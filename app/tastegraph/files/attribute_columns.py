@@ -180,6 +180,7 @@ def _advise(texts: list[str], name: str, kind: Kind, review: Review) -> None:
     """Say so where a value may mean something other than it was taken for."""
     if kind != "number" and (mark := next((text for text in texts if text.lower() in MISSING_MARKS), None)):
         review.notes.append(f"In {name}, {mark!r} was kept as a value. If it means missing, pass --missing '{mark}'.")
-    if kind == "category" and (match := next(filter(None, map(_LOOKS_LIKE_A_LIST.search, texts)), None)):
+    may_be_lists = kind == "category" and review.options.list_separator  # a known layout splits what is to be split
+    if may_be_lists and (match := next(filter(None, map(_LOOKS_LIKE_A_LIST.search, texts)), None)):
         fix = f"If it is several, pass --list-separator '{name}={match[1]}'"
         review.notes.append(f"In {name}, {match.string[:60]!r} was kept as one value. {fix}.")

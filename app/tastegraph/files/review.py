@@ -87,12 +87,12 @@ class Review:
             return users
         if (key := self.options.email_key) is None:
             self.notes.append(
-                f"{len(addresses):,} user ids are email addresses. To store a keyed hash of each in its place, "
+                f"User ids that are email addresses: {len(addresses):,}. To store a keyed hash of each in its place, "
                 "set TASTEGRAPH_EMAIL_KEY and pass --hash-emails."
             )
             return users
         digests = [hmac.digest(key.encode(), text.strip().lower().encode(), "sha256").hex() for text in addresses]
-        self.notes.append(f"{len(addresses):,} email addresses were replaced by their keyed hashes.")
+        self.notes.append(f"Email addresses that were replaced by their keyed hashes: {len(addresses):,}.")
         return users.replace(addresses, pl.Series(digests))
 
     def _advise_on_ids(self, name: str, cells: pl.Series, distinct: pl.Series) -> None:

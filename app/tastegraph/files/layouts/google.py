@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tastegraph.files.layouts.layout import Layout, cell, is_today_within, word
+from tastegraph.files.layouts.layout import Layout, aside, cell, is_today_within, word
 
 _sale_dates = cell("sale_price_effective_date").str.split_exact("/", 1)
 _is_on_sale = is_today_within(_sale_dates.struct[0].str.strip_chars(), _sale_dates.struct[1].str.strip_chars())
@@ -16,7 +16,7 @@ MERCHANT_FEED = Layout(
         "item_id": cell("id"),
         "title": cell("title"),
         "hidden": word("pause").eq_missing("all"),
-        "product": cell("item_group_id", "id"),
+        "product": pl.coalesce(cell("item_group_id"), aside("id")),
         "description": cell("description", "summary"),
         "categories": cell("product_type", "google_product_category"),
         "price": pl.coalesce(pl.when(_is_on_sale).then(cell("sale_price")), cell("price")),
@@ -36,7 +36,7 @@ def _if_set(*columns: str) -> pl.Expr:
 
 _user = _if_set("user_id", "user_pseudo_id")
 _item = _if_set("items.item_id", "item_id", "items.item_name", "item_name")
-_is_a_sale = cell("event_name").is_in(["purchase", "refund"])
+_is_a_sale = aside("event_name").is_in(["purchase", "refund"])
 
 GA4 = Layout(
     "events",

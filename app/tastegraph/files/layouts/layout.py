@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from tastegraph.files.columns import find_column, renamings, require_column
+from tastegraph.files.columns import REQUIRED, find_column, renamings, require_column
 from tastegraph.files.options import FileKind, ImportOptions
 from tastegraph.files.reshaping import EITHER, fill_down
 from tastegraph.files.table import Table, text_frame
+
+_ASIDE = "~"  # punctuation, so the name still finds its column
 
 # What shops' layouts agree on, whatever their first file happens to hold.
 PRODUCT_KINDS = {
@@ -22,6 +24,11 @@ PRODUCT_KINDS = {
 def cell(*columns: str) -> pl.Expr:
     """The first of these cells that is not empty. A plain `pl.col` has "" for that, and null if the file lacks it."""
     return pl.coalesce(pl.when(pl.col(column) != "").then(column) for column in columns)
+
+
+def aside(*columns: str) -> pl.Expr:
+    """As `cell`, for a column that only helps to make another, such as the key that groups rows."""
+    return cell(*(_ASIDE + column for column in columns))
 
 
 def word(*columns: str) -> pl.Expr:
@@ -41,7 +48,7 @@ class Layout:
     name: str
     kind: FileKind
     needs: Sequence[str]  # the columns that tell it from the system's other files; `a|b` is either
-    # Fields and attributes. One is left out if the file has none of its columns.
+    # Fields and attributes. One is left out, and so left as it is stored, if the file has none of its own columns.
     columns: Mapping[str, pl.Expr]
     telltale: Sequence[str] = ()  # exact headings that no other system has together
     fill_down: tuple[str, Sequence[str]] | None = None
@@ -74,11 +81,11 @@ class Layout:
         found = {name: place for name in self.reads() if (place := find_column(table.header, name)) is not None}
         absent = {name: pl.lit(None, pl.String) for name in self.reads() if name not in found}
         source = pl.DataFrame({name: table.cells_at(place) for name, place in found.items()}).with_columns(**absent)
-        sources = {
-            name: list(dict.fromkeys(table.header[found[root]] for root in roots if root in found))
-            for name, expression in self.columns.items()
-            if not (roots := expression.meta.root_names()) or found.keys() & roots
-        }
+        sources = {}
+        for name, expression in self.columns.items():
+            own = [root for root in expression.meta.root_names() if not root.startswith(_ASIDE)]
+            if not own or found.keys() & own or name in REQUIRED[self.kind]:
+                sources[name] = list(dict.fromkeys(table.header[found[root]] for root in own if root in found))
         made = source.select(self.columns[name].cast(pl.String).alias(name) for name in sources)
         columns = {column.name: column for column in made}
         named = {column.name: column for column in self._named(source) if column.name not in columns}

@@ -3,10 +3,10 @@
 import polars as pl
 
 from tastegraph.event_types import KINDS, folded
-from tastegraph.files.layouts.layout import Layout, cell, word
+from tastegraph.files.layouts.layout import Layout, aside, cell
 
 _PURCHASES = [folded(name) for name in ("purchase", *KINDS["purchase"].other_names.split())]
-_is_a_purchase = word("EVENT_TYPE").str.replace_all(r"[\W_]", "").is_in(_PURCHASES)
+_is_a_purchase = aside("EVENT_TYPE").str.to_lowercase().str.replace_all(r"[\W_]", "").is_in(_PURCHASES)
 _created = pl.from_epoch(cell("CREATION_TIMESTAMP").cast(pl.Int64, strict=False)).dt.date()
 
 PERSONALIZE = (

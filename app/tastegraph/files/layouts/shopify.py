@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tastegraph.files.layouts.layout import Layout, cell, word
+from tastegraph.files.layouts.layout import Layout, aside, cell, word
 
 OPTIONS = [(f"Option{number} Name", f"Option{number} Value") for number in (1, 2, 3)]
 
@@ -13,7 +13,7 @@ def _sku(*columns: str) -> pl.Expr:
     return cell(*columns).str.replace("^'([0-9])", "${1}")  # the apostrophe keeps a spreadsheet from rounding it
 
 
-_handle = cell("Handle", "URL handle")
+_handle = aside("Handle", "URL handle")
 _variant_sku, _price = _sku("Variant SKU", "SKU"), cell("Variant Price", "Price")
 _choices = pl.concat_str([cell(value) for _, value in OPTIONS], separator=" / ", ignore_nulls=True)
 _title = cell("Title").first(ignore_nulls=True).over(_handle)

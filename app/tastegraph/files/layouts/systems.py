@@ -53,8 +53,14 @@ def _parts_of(path: Path, system: System, options: ImportOptions) -> Iterator[Pa
     with explained(path.name):
         # Read as feedback is, which keeps every value as text.
         table = read_file(path, "events", replace(options, only=only, each=NESTED_ROWS.get(system)))
+        if not table.header:
+            raise InvalidInputError("The file has no rows of this export. Check that it finished.")
         if not (fitting := [layout for layout in layouts if layout.fits(table.header)]):
-            kinds = "; ".join(f"{each.name} have {' and '.join(each.needs)}" for each in layouts if each.rows is None)
+            kinds = "; ".join(
+                f"{each.name} have {' and '.join(each.needs).replace(EITHER, ' or ')}"
+                for each in layouts
+                if each.rows is None
+            )
             raise InvalidInputError(f"This is no export of {system}: it has {listing(table.header)}, but {kinds}.")
         table = fitting[0].filled(table)
         for layout in (fitting[0], *(layout for layout in fitting[1:] if layout.rows is not None)):

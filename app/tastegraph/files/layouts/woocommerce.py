@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from tastegraph.files.layouts.layout import Layout, cell, is_today_within, word
+from tastegraph.files.layouts.layout import Layout, aside, cell, is_today_within, word
 
 MOST_ATTRIBUTES = 20
 
-_item = cell("SKU", "ID")
-_is_variation = cell("Parent").is_not_null()
+_item, _is_variation = aside("SKU", "ID"), aside("Parent").is_not_null()
 # A variation names its parent by SKU, or as id:12.
-_family = cell("Parent").fill_null("id:" + cell("ID"))
+_family = aside("Parent").fill_null("id:" + aside("ID"))
 _parent_by_id = pl.when(~_is_variation).then(_item).first(ignore_nulls=True).over(_family)
-_parent = pl.coalesce(_parent_by_id, cell("Parent").str.strip_prefix("id:"))
+_parent = pl.coalesce(_parent_by_id, aside("Parent").str.strip_prefix("id:"))
 _product = pl.when(_is_variation).then(_parent).otherwise(_item)
 
 
@@ -39,10 +38,10 @@ PRODUCTS = Layout(
     needs=["ID|SKU", "Name|Regular price|Stock"],
     telltale=["Visibility in catalog|Regular price|In stock?", "SKU"],
     columns={
-        "item_id": _item,
+        "item_id": cell("SKU", "ID"),
         "title": _inherited("Name"),
         "hidden": _is_withheld | _of_parent(_is_withheld).fill_null(False),
-        "product": _product,
+        "product": pl.when(cell("Parent").is_null()).then(_item).otherwise(_parent),
         "description": _inherited("Description", "Short description").str.replace_all(r"\n", " ", literal=True),
         "brand": _inherited("Brands"),
         "categories": _inherited("Categories").str.replace_all("&amp;", "&"),

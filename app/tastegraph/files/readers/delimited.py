@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
-import numpy as np
 import polars as pl
 
 from tastegraph.errors import InvalidInputError
@@ -141,13 +140,20 @@ def _read_regular(
         grid = pl.read_csv(data, separator=separator, columns=places, infer_schema=False, empty_string_is_null=False)
     except pl.exceptions.PolarsError:  # thousands of columns make too long a pattern
         return None
-    # The first line is the heading that Polars was given. A line end after an odd number of quotes is inside a cell.
-    codes = np.frombuffer(data, np.uint8)
-    line_ends, quotes = np.flatnonzero(codes == ord("\n")), np.flatnonzero(codes == ord('"'))
-    starts = np.flatnonzero(np.searchsorted(quotes, line_ends[:-1]) % 2 == 0)
+    line_count = text.count("\n")
+    starts = pl.int_range(line_count, eager=True) if grid.height == line_count else _row_starts(data)
     cells = text_frame(grid.select(pl.all().str.strip_chars()).get_columns())
     # Unless its columns are cut alike, the first filter on the whole file would copy them all.
-    return cells.with_columns(pl.Series(POSITION, position + starts, pl.UInt32)).rechunk(), len(line_ends) - 1
+    return cells.with_columns((position + starts).cast(pl.UInt32).alias(POSITION)).rechunk(), line_count
+
+
+def _row_starts(data: bytes) -> pl.Series:
+    """Which lines below the heading start a row. A line end after an odd number of quotes is inside a cell."""
+    import numpy as np  # most imports need not wait for it
+
+    codes = np.frombuffer(data, np.uint8)
+    line_ends, quotes = np.flatnonzero(codes == ord("\n")), np.flatnonzero(codes == ord('"'))
+    return pl.Series(np.flatnonzero(np.searchsorted(quotes, line_ends[:-1]) % 2 == 0))
 
 
 def _regular_rows(separator: str, width: int, places: list[int]) -> str:
