@@ -12,7 +12,7 @@ from tastegraph.files.readers.delimited import read_delimited
 from tastegraph.model.data import NOBODY
 from tastegraph.model.ratings.blend import TOLERANCE
 from tastegraph.model.scorer import Scorer
-from tastegraph.model.training import train
+from tastegraph.model.train import train
 from tastegraph.settings import Settings
 from tastegraph.store.contents import read_contents
 from tastegraph.store.opening import open_database

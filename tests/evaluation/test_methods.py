@@ -9,7 +9,7 @@ from tastegraph.errors import InvalidInputError
 from tastegraph.evaluation import baselines, methods
 from tastegraph.evaluation.methods import METHODS, NEED_RATINGS, Candidate, fit
 from tastegraph.model.scorer import Scorer
-from tastegraph.model.training import train
+from tastegraph.model.train import train
 from tests.support import dense
 from tests.support.dense import Table
 

@@ -2,7 +2,7 @@ import os
 
 import numpy as np
 
-from tastegraph.graph.factors import WIDTH, Observed, draw_rows, factorise
+from tastegraph.model.ratings.gibbs import WIDTH, Observed, draw_rows, factorise
 from tastegraph.sparse.rows import Rows
 
 

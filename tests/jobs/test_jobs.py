@@ -8,7 +8,7 @@ from tastegraph.errors import ConflictError, InvalidInputError
 from tastegraph.jobs import queue, running
 from tastegraph.jobs.running import run_job, train_now
 from tastegraph.jobs.schedule import due_retraining, start_next_job
-from tastegraph.model.training import train
+from tastegraph.model.train import train
 from tastegraph.store.database import Lock
 from tastegraph.store.tables import erasures, jobs, model_chunks, models
 from tastegraph.store.times import DAY, HOUR, now

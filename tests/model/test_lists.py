@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
-from tastegraph.model.answers import Source
-from tastegraph.model.data import NOBODY, TAG, Dataset, Histories, History, Traits
 from tastegraph.model.holdout import hold_out
-from tastegraph.model.lists import building
-from tastegraph.model.lists import signals as s
 from tastegraph.model.lists.measuring import LOG_ODDS
 from tastegraph.model.lists.new_items import words_in
 from tastegraph.model.lists.ranking import gather, score_items
 from tastegraph.model.lists.reasons import BY_FEATURE, CAUSES_NAMED, find_causes
-from tastegraph.model.model import pack, unpack
-from tastegraph.model.scorer import Scorer, warm_kernels
-from tastegraph.model.training import train
 from tastegraph.model.validation import Comparison, objection_to
+
+from tastegraph.model.answers import Source
+from tastegraph.model.data import NOBODY, TAG, Dataset, Histories, History, Traits
+from tastegraph.model.format import pack, unpack
+from tastegraph.model.lists import building
+from tastegraph.model.lists import signals as s
+from tastegraph.model.scorer import Scorer, warm_kernels
+from tastegraph.model.train import train
 
 TASTES, USERS, RATED, ITEMS = 4, 600, 800, 3_000  # items from RATED on have no feedback
 SERIES = RATED // TASTES

@@ -2,19 +2,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from tastegraph.model.ratings.tastes import LiveItems, trait_matrix, unit_rows
+from tastegraph.model.ratings.warming import warm_rating_kernels
 
 from tastegraph.errors import ConflictError
-from tastegraph.graph.factors import OWN_NOISE_DAMPING
 from tastegraph.graph.prediction import predict_runs
 from tastegraph.model.answers import Source
 from tastegraph.model.data import NOBODY, Dataset, Histories, History, Traits
-from tastegraph.model.model import pack, unpack
+from tastegraph.model.format import pack, unpack
 from tastegraph.model.ratings.blend import RATING_BELIEFS, fit_rating_weights
+from tastegraph.model.ratings.gibbs import OWN_NOISE_DAMPING
 from tastegraph.model.ratings.signals import DAMPING, DOUBT_SHARE, SPANS, factor_signals
-from tastegraph.model.ratings.tastes import LiveItems, trait_matrix, unit_rows
-from tastegraph.model.ratings.warming import warm_rating_kernels
 from tastegraph.model.scorer import Scorer
-from tastegraph.model.training import train
+from tastegraph.model.train import train
 from tastegraph.sparse.rows import Rows
 
 USERS, ITEMS, DAY = 200, 120, 86_400.0

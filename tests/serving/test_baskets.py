@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from tastegraph.graph.companions import Lines, count_holders
 from tastegraph.serving import baskets
 from tastegraph.serving.baskets import DAMPING, BasketIndex, Baskets, pair_of
+from tastegraph.serving.companions import Lines, count_holders
 from tastegraph.serving.loading import open_live
 from tastegraph.serving.service import warm_serving_kernels
 from tests.support.shop import catch_up, list_of

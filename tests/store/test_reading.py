@@ -8,12 +8,12 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from tastegraph.model.data import TAG, History
+from tastegraph.model.data import NO_BASKET, TAG, History
+from tastegraph.model.feedback import patch
 from tastegraph.store import contents, transaction, writes
 from tastegraph.store.changes import read_changes
 from tastegraph.store.contents import read_contents
 from tastegraph.store.entities import change_kinds
-from tastegraph.store.histories import NO_BASKET, patch
 from tastegraph.store.writes import apply_writes
 from tests.support.writing import act, apply_write, put_item, put_user, rate, ratings, state_of, tag
 

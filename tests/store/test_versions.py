@@ -7,9 +7,8 @@ from sqlalchemy import delete, func, select, update
 from tastegraph.errors import ConflictError, NotFoundError
 from tastegraph.jobs.running import train_now
 from tastegraph.jobs.schedule import due_retraining
-from tastegraph.model.format import FORMAT
-from tastegraph.model.model import pack
-from tastegraph.model.training import train
+from tastegraph.model.format import FORMAT, pack
+from tastegraph.model.train import train
 from tastegraph.store import chunks
 from tastegraph.store.chunks import DamagedModelError
 from tastegraph.store.contents import read_contents

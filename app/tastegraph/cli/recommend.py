@@ -8,10 +8,11 @@ import typer
 from tastegraph.cli.list_options import with_list_options
 from tastegraph.cli.output import print_table
 from tastegraph.cli.store import opened_store
+from tastegraph.serving.causes import strongest_causes
 from tastegraph.serving.options import PersonalOptions
 
 if TYPE_CHECKING:
-    from tastegraph.serving.answers import Cause, Entry
+    from tastegraph.serving.answers import Entry
 
 CAUSES_SHOWN = 3
 
@@ -46,13 +47,5 @@ def _row(entry: Entry) -> list[str | None]:
     if "predicted_rating" in entry:
         row.append(f"{entry['predicted_rating']:.2f}")
     if "reasons" in entry:
-        causes = [cause for signal in entry["reasons"] for cause in signal["because"] if cause["share"] > 0]
-        names = dict.fromkeys(filter(None, map(_name, sorted(causes, key=lambda cause: -cause["share"]))))
-        row.append("; ".join(list(names)[:CAUSES_SHOWN]) or "popularity")
+        row.append("; ".join(named.label for named in strongest_causes(entry["reasons"], CAUSES_SHOWN)) or "popularity")
     return row
-
-
-def _name(cause: Cause) -> str | None:
-    if "attribute" in cause:
-        return f"{cause['attribute']}: {cause['value']}"
-    return cause.get("title") or cause.get("item_id") or cause.get("tag")

@@ -11,6 +11,7 @@ import numpy as np
 from sqlalchemy import select
 
 from tastegraph.model.data import TAG, Dataset, Traits
+from tastegraph.model.splits import with_cells
 from tastegraph.progress import Progress, silent
 from tastegraph.settings import Settings
 from tastegraph.sparse.rows import Array
@@ -45,7 +46,7 @@ class Corpus:
         kept = self.tags.where(tags)
         users = _retagged(self.data.user_traits, kept.user, kept.text)
         items = _retagged(self.data.item_traits, kept.item, kept.text)
-        return Corpus(Dataset(self.data.histories.where(cells), users, items, self.data.titles), kept, self.catalogue)
+        return Corpus(replace(with_cells(self.data, cells), user_traits=users, item_traits=items), kept, self.catalogue)
 
     def busiest(self, fewest: int) -> Corpus:
         """Without the users and items that have under `fewest` cells, counted before either is dropped."""

@@ -12,7 +12,7 @@ from tastegraph.evaluation.methods import Candidate, Fitted, Ranking, check_rati
 from tastegraph.evaluation.metrics import Items, Ratio, Score, audiences, list_metrics, rating_metrics, surprise
 from tastegraph.evaluation.options import Listing, Splitting
 from tastegraph.evaluation.splits import Fold, count_folds, make_folds
-from tastegraph.model.lists.history import LikingScale
+from tastegraph.model.liking import LikingScale
 from tastegraph.progress import Progress, silent
 from tastegraph.sparse.rows import Array, Rows
 
@@ -66,7 +66,7 @@ def liked_from(corpus: Corpus, listing: Listing) -> float:
     cells = corpus.data.histories.cells
     if listing.liked_from is not None or not has_ratings(corpus.data):
         return listing.liked_from or 0.0
-    return max(LikingScale.of(cells).lukewarm, float(np.nanmin(cells.rating)))
+    return max(LikingScale.of(cells).liked_from, float(np.nanmin(cells.rating)))
 
 
 def _wishes(fold: Fold, lowest_liked: float, most_users: int, seed: int) -> Wishes:

@@ -12,9 +12,10 @@ from tastegraph.evaluation.baselines import NearestNeighbours
 from tastegraph.evaluation.corpus import has_ratings
 from tastegraph.graph.feedback import baseline_means
 from tastegraph.model.data import Dataset
+from tastegraph.model.lists.layout import Ask
 from tastegraph.model.parameters import PRESETS, Method, Parameters, parameters_for
 from tastegraph.model.scorer import Scorer
-from tastegraph.model.training import train
+from tastegraph.model.train import train
 from tastegraph.sparse.rows import Array, Rows
 
 Ranking = Literal["served", "predicted rating", "neighbours' support", "popularity"]
@@ -106,8 +107,8 @@ def _served(candidate: Candidate, data: Dataset, new_item_share: float) -> Fitte
         return scorer.predict(users, items, times).rating
 
     def top(users: Array, eligible: Array, n: int) -> list[Array]:
-        scorer.offer(eligible)
-        return [scorer.top(scorer.profile(user), n, eligible).keys for user in users.tolist()]
+        scorer.visible = eligible
+        return [scorer.top(scorer.profile(user), Ask(n, eligible)).keys for user in users.tolist()]
 
     if candidate.by_rating:
         ranked = _ranked_by_rating(lambda users, items: predict(users, items, np.full(len(users), np.nan)), data)

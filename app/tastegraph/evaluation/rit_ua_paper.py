@@ -13,7 +13,7 @@ from tastegraph.evaluation.metrics import Score
 from tastegraph.evaluation.options import Listing, Splitting
 from tastegraph.evaluation.report import CHANGE, Report, Result, Section, describe_spread
 from tastegraph.evaluation.splits import count_folds, describe_split, make_folds
-from tastegraph.model.training import train
+from tastegraph.model.train import train
 from tastegraph.progress import Progress, part_of, silent
 
 FOLDS = 5

@@ -9,7 +9,7 @@ from tastegraph.errors import InvalidInputError
 from tastegraph.evaluation.corpus import Corpus
 from tastegraph.evaluation.options import Split, Splitting
 from tastegraph.model.data import Dataset, Histories
-from tastegraph.model.holdout import places_from_end
+from tastegraph.model.splits import places_from_end
 from tastegraph.sparse.rows import Array
 from tastegraph.store.tables import NO_KEY
 

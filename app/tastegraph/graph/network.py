@@ -10,7 +10,7 @@ from tastegraph.graph.measures import comparison
 from tastegraph.graph.similarity import most_similar
 from tastegraph.sparse.blocks import RunBlocks
 from tastegraph.sparse.hubs import reversed_edges
-from tastegraph.sparse.rows import Array, Rows, for_each_cell, row_totals
+from tastegraph.sparse.rows import Array, Rows, for_each_cell
 
 SIMILAR_TAGS = 50
 
@@ -73,6 +73,6 @@ def build_network(edges: Edges, user_activity: Array, item_activity: Array, most
         [feature_user, feature_item, edges.tag_tag.matrix(features)],
     ]
     weights = Rows.of(sp.block_array(blocks, format="csr"))
-    totals = row_totals(weights.indptr, weights.data)
-    transitions = weights.scaled(1 / np.where(totals > 0, totals, 1))
-    return Network(transitions, range(users), range(users, users + items), range(users + items, weights.height))
+    return Network(
+        weights.normalised(), range(users), range(users, users + items), range(users + items, weights.height)
+    )

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.network import Network
 from tastegraph.sparse.blocks import RunBlocks, stack
 from tastegraph.sparse.kernels import helper, kernel
 from tastegraph.sparse.products import accumulator, add_rows, append_row, drain, finished, new_block, top_product
@@ -20,10 +19,21 @@ class Walk(NamedTuple):
     walkers: int  # the most nodes that a walk goes on from after each step
 
 
-def propagate(network: Network, sources: range, targets: range, walk: Walk, k: int, run_blocks: RunBlocks) -> Rows:
-    """The `k` largest cells in each row of R[sources, targets], best first, without the diagonal."""
-    transitions = network.transitions
-    visits = stack(run_blocks(visits_block, len(sources), transitions, sources.start, walk))
+def propagate(
+    transitions: Rows,
+    sources: range,
+    targets: range,
+    walk: Walk,
+    k: int,
+    run_blocks: RunBlocks,
+    only: Array | None = None,
+) -> Rows:
+    """The `k` largest cells in each row of R[sources, targets], best first, without the diagonal.
+
+    `only` marks the sources that are wanted; the others get an empty row.
+    """
+    wanted = np.ones(len(sources), bool) if only is None else only
+    visits = stack(run_blocks(visits_block, len(sources), transitions, sources.start, walk, wanted))
     arrivals = transitions.where((transitions.indices >= targets.start) & (transitions.indices < targets.stop))
     arrivals.indices[:] -= targets.start
     return top_product(visits, arrivals, len(targets), k, run_blocks, diagonal=sources != targets)
@@ -43,7 +53,7 @@ def positive_k(best_first: Rows, threshold: float) -> Rows:
 
 
 @kernel
-def visits_block(start: int, stop: int, transitions: Rows, first_source: int, walk: Walk) -> Rows:
+def visits_block(start: int, stop: int, transitions: Rows, first_source: int, walk: Walk, wanted: Array) -> Rows:
     """Rows of the sum over k = 0..L-1 of a (1 - a)^(k + 1) T^k. A node is listed once for each step that finds it."""
     size = len(transitions.indptr) - 1
     most = 1 + (walk.steps - 1) * min(walk.walkers, size)
@@ -52,7 +62,7 @@ def visits_block(start: int, stop: int, transitions: Rows, first_source: int, wa
     block = new_block(stop - start, most)
     for row in range(start, stop):
         visited[0], weights[0] = first_source + row, walk.restart * (1 - walk.restart)
-        latest, count = 0, 1
+        latest, count = 0, 1 if wanted[row] else 0
         for _ in range(walk.steps - 1):
             add_rows(totals, transitions, visited[latest:count], weights[latest:count])
             reached = drain(totals, transitions, visited[latest:count], nodes, masses)

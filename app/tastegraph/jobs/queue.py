@@ -22,7 +22,7 @@ from tastegraph.store.tables import jobs
 from tastegraph.store.times import MICROSECONDS, from_stored, now, to_stored
 
 Status = Literal["queued", "running", "succeeded", "failed"]
-Reason = Literal["manual", "no model", "import", "growth", "age", "erasure"]
+Reason = Literal["manual", "no model", "import", "growth", "age", "erasure", "upgrade"]
 
 MAX_ATTEMPTS = 3
 MAX_QUEUED = 10

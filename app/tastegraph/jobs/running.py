@@ -15,10 +15,9 @@ from tastegraph.errors import ConflictError, TastegraphError, UnavailableError
 from tastegraph.jobs import queue
 from tastegraph.jobs.queue import Job, Request
 from tastegraph.model.data import Dataset
-from tastegraph.model.model import pack
 from tastegraph.model.parameters import Method
-from tastegraph.model.training import train
-from tastegraph.model.validation import objection_to
+from tastegraph.model.report import objection_to
+from tastegraph.model.train import train
 from tastegraph.progress import Progress, part_of, silent
 from tastegraph.serving.snapshot import cache_snapshot
 from tastegraph.sparse.blocks import RunBlocks, run_on_threads
@@ -85,7 +84,7 @@ def run_job(
         data, origin = _read(patient, part_of(progress, 0, 0.1))
         model = train(data, job.method, job.parameters, progress=part_of(progress, 0.1, 0.95), run_blocks=run_blocks)
         # With no scores to compare, the only objection is to values that are not finite.
-        if model.objection and (flaw := objection_to({}, pack(model)[1])):
+        if model.objection and (flaw := objection_to(model, {})):
             raise ConflictError(f"The model was discarded. {flaw} Try other parameters, or another method.")
         fence = partial(queue.renew, job=job)
         model_id = save_version(patient, model, job.parameters, origin, fence, part_of(progress, 0.95, 1))
@@ -100,7 +99,7 @@ def _read(database: Database, progress: Progress) -> tuple[Dataset, Origin]:
     with suppress(OSError, TastegraphError):  # a courtesy, which must not cost the training
         cache_snapshot(database, contents)
     state, ratings = contents.state, contents.data.histories.cells.rating
-    rows = int(np.isfinite(ratings).sum()) + len(contents.events.user)
+    rows = int(np.isfinite(ratings).sum()) + len(contents.data.events.user)
     return contents.data, Origin(started, state.data_revision, state.feedback_written, rows)
 
 

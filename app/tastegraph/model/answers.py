@@ -1,14 +1,12 @@
 """What scoring takes and gives."""
 
 from enum import IntEnum
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from tastegraph.model.data import History
 from tastegraph.sparse.rows import Array
-
-Horizon = Literal["soon", "next"]
 
 
 class Source(IntEnum):

@@ -10,12 +10,48 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastegraph.sparse.rows import Array, row_of_each_cell, row_pointers, row_slice
+from tastegraph.sparse.rows import Array, Rows, row_of_each_cell, row_pointers, row_slice
 
 # An attribute's name with one of its values: text for a category, a float for a number. A tag's name is TAG.
 Trait = tuple[str, str | float]
 TAG = ""
 NOBODY = -1  # the key of a user or item that the store does not know
+NO_BASKET = 0
+HABIT_COLUMNS = 4
+DAY = 86_400.0
+
+
+class Ratings(NamedTuple):
+    user: Array  # int32
+    item: Array  # int32
+    rating: Array  # float32
+    time: Array  # float64; seconds since 1970, or NaN
+
+    @classmethod
+    def of(cls, user: ArrayLike = (), item: ArrayLike = (), rating: ArrayLike = (), time: ArrayLike = ()) -> Self:
+        return cls(*map(np.asarray, (user, item, rating, time), ("i4", "i4", "f4", "f8"), strict=True))
+
+
+class Events(NamedTuple):
+    user: Array  # int32
+    item: Array  # int32
+    type: Array  # int32
+    count: Array  # type: ignore[assignment]  # float64
+    time: Array  # float64; seconds since 1970, or NaN
+    basket: Array  # int64; a hash of its id, or NO_BASKET
+
+    @classmethod
+    def of(cls, *columns: ArrayLike) -> Self:
+        """From every column, or from none."""
+        return cls(*map(np.asarray, columns or [()] * 6, ("i4", "i4", "i4", "f8", "f8", "i8"), strict=True))
+
+
+class Meanings(NamedTuple):
+    """By the key of an event type."""
+
+    weight: Array  # float64
+    marks_seen: Array  # bool
+    kind: Array  # int32; the key of the first type that means the same, as `View` and `view_item` do
 
 
 class History(NamedTuple):
@@ -26,6 +62,8 @@ class History(NamedTuple):
     strength: Array  # float32; over the event types, the sum of weight * log(1 + count); 0 without events
     time: Array  # float64; seconds since 1970 of the latest feedback; NaN without one
     seen: Array  # bool
+    basket: Array  # uint16; the low bits of the latest event's
+    habit: Array  # uint16, with the columns that `feedback.py` names: how the user has come back to the item
 
     @classmethod
     def of(
@@ -37,11 +75,20 @@ class History(NamedTuple):
         seen: ArrayLike = True,
     ) -> Self:
         """From cells that are in order already. A single value stands for a whole column."""
-        columns = zip((item, rating, strength, time, seen), ("i4", "f4", "f4", "f8", "?"), strict=True)
-        return cls(*(np.full(np.shape(item), column, dtype) for column, dtype in columns))
+        size, columns = np.size(item), zip((item, rating, strength, time, seen), "iffd?", strict=True)
+        filled = [np.full(size, column, dtype) for column, dtype in columns]
+        return cls._make([*filled, np.zeros(size, np.uint16), np.zeros((size, HABIT_COLUMNS), np.uint16)])
 
     def take(self, cells: Array | slice) -> History:
-        return History(self.item[cells], self.rating[cells], self.strength[cells], self.time[cells], self.seen[cells])
+        return take(self, cells)
+
+
+def take[Table: (Ratings, Events, History)](table: Table, rows: Array | slice) -> Table:
+    return type(table)(*[column[rows] for column in table])
+
+
+def joined[Table: (Ratings, Events, History)](parts: Sequence[Table]) -> Table:
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Histories(NamedTuple):
@@ -98,7 +145,10 @@ class Dataset:
     histories: Histories
     user_traits: Traits  # a row for every user key
     item_traits: Traits  # a row for every item key
-    titles: list[str | None] = field(default_factory=list)  # by item key; it may stop short
+    words: Rows = field(default_factory=lambda: Rows.empty(0))  # from `text.py`, by item key; it may stop short
+    # What the histories were made of, by user and then item, so that they can be replayed. Serving goes without.
+    events: Events = field(default_factory=Events.of)
+    meanings: Meanings | None = None
 
     @property
     def n_users(self) -> int:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -99,18 +99,11 @@ class Features:
     vocabulary: Vocabulary
     users: Rows
     items: Rows
-    titles: Sequence[str | None]  # by item key. They are no nodes: only the lists read them, for new items
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, data: Dataset) -> Self:
         users, items = vocabulary.encode("user", data.user_traits), vocabulary.encode("item", data.item_traits)
-        return cls(vocabulary, users, items, data.titles)
-
-    def title_of(self, key: int) -> str | None:
-        return self.titles[key] if key < len(self.titles) else None
-
-    def titles_of(self, keys: Array) -> list[str | None]:
-        return [self.title_of(key) for key in keys.tolist()]
+        return cls(vocabulary, users, items)
 
     def without_user_tags(self) -> Features:
         """For a trial: the tags that users gave to held-out items would betray those items."""

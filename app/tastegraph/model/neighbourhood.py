@@ -64,12 +64,17 @@ def build_neighbourhood(
     p: Parameters,
     progress: Progress = silent,
     run_blocks: RunBlocks = run_on_threads,
+    item_links: Rows | None = None,
 ) -> Neighbourhood:
+    """`item_links` are item-item edges beyond the paper's, such as those of sequence and text."""
     feedback, means = centred_feedback(data, p)
     progress("Comparing users", 0.0)
     users = user_relations(feedback, features, p, run_blocks)
     progress("Comparing items", 0.3)
     items = item_relations(feedback, features, p, run_blocks)
+    if item_links is not None:
+        joined = items.similarity_edges.matrix(data.n_items) + item_links.matrix(data.n_items)
+        items = items._replace(similarity_edges=Rows.of(joined))
 
     progress("Propagating similarity", 0.5)
     network = network_of(users, items, like_edges(feedback, means, p.like_weight), features, p, run_blocks)
@@ -93,8 +98,8 @@ def _propagated(
     network: Network, nodes: range, side: Relations, k: int, p: Parameters, run_blocks: RunBlocks
 ) -> tuple[Rows, Entry]:
     walk, rest_of_walk = Walk(p.restart, p.steps, p.walkers), Walk(p.restart, max(p.steps - 1, 1), p.walkers)
-    neighbours = positive_k(propagate(network, nodes, nodes, walk, k, run_blocks), p.threshold)
-    reach = propagate(network, network.features, nodes, rest_of_walk, FEATURE_REACH, run_blocks)
+    neighbours = positive_k(propagate(network.transitions, nodes, nodes, walk, k, run_blocks), p.threshold)
+    reach = propagate(network.transitions, network.features, nodes, rest_of_walk, FEATURE_REACH, run_blocks)
     if p.relative or not side.peaks.any():
         return neighbours, Entry(side.feature_weights, reach, 1.0)
     typical = float(np.median(side.peaks[side.peaks > 0]))

@@ -40,6 +40,8 @@ class Parameters(BaseModel):
     """The weight of the user-user, item-item and tag-tag edges."""
     ri_weight: Weight = 0
     """The weight of RI as a second user-user edge."""
+    link_weight: Weight = 0
+    """The weight of the item-item edges of sequence, audience and description together."""
     like_weight: Weight = 1
     """The weight of the user-item edges."""
     tag_weight: Weight = 1
@@ -106,6 +108,7 @@ PRESETS: dict[Method, dict[str, Any]] = {
         "shrinkage": 100,
         "forest": True,
         "ri_weight": 0.5,
+        "link_weight": 1,
         "like_weight": 0.3,
         "tag_weight": 0.5,
         "attribute_weight": 0.5,

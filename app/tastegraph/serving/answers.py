@@ -3,7 +3,9 @@
 from typing import Literal, NotRequired, TypedDict
 
 Evidence = Literal["history", "attributes", "popularity"]
-Verdict = Literal["listed", "unknown", "hidden", "seen", "excluded", "served", "filtered", "capped", "outranked"]
+Verdict = Literal[
+    "listed", "unknown", "hidden", "seen", "excluded", "served", "filtered", "capped", "not_drawn", "outranked"
+]
 
 EVIDENCE: tuple[Evidence, ...] = ("history", "attributes", "popularity")  # by the scorer's Source
 

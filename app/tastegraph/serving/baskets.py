@@ -5,13 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from tastegraph.graph.companions import Lines, Packing, count_holders
-from tastegraph.model.data import History
-from tastegraph.serving.tallies import DAY
-from tastegraph.sparse.rows import Array, grown, spans
-from tastegraph.store.histories import NO_BASKET, Events, run_starts
+from tastegraph.model.data import DAY, NO_BASKET, Events, History
+from tastegraph.model.replay import RATING
+from tastegraph.serving.companions import Lines, Packing, count_holders
+from tastegraph.sparse.rows import Array, grown, run_starts, spans
 
-RATING = 0  # stands beside the event types' keys, which start at 1
 LATEST_ROWS = 2_000_000  # of events, and again of ratings; older ones say little of what sells together now
 # For one answer; a hit item's baskets are sampled. On MovieLens 1M, this many rows find 9 of the exact top 10.
 ROWS_READ = 100_000

@@ -105,12 +105,9 @@ class Catalogue:
         self._columns |= replaced(self._columns, touched, columns_of(filter(None, items.values())))
         self._review_visibility()
 
-    def count_feedback(self, removed: Array, added: Array) -> bool:
-        """Returns whether `visible` has changed."""
-        before = self.visible
+    def count_feedback(self, removed: Array, added: Array) -> None:
         if self._visibility.count_feedback(removed, added):
             self._review_visibility()
-        return before is not self.visible and not np.array_equal(before, self.visible)
 
     def strays(self) -> Strays:
         """The items that are not listed because the catalogue lacks them, with those that have the most users."""

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from tastegraph.model.answers import Ranked
 from tastegraph.model.data import NOBODY
 from tastegraph.serving.answers import Diagnosis, Verdict
 from tastegraph.serving.fallback import with_seen
 from tastegraph.serving.listing import Selection, select
 from tastegraph.serving.live import Live
 from tastegraph.serving.options import MAX_LIST
-from tastegraph.serving.rankers import ranked, scored
+from tastegraph.serving.rankers import purpose_of, ranked, scored
 from tastegraph.serving.reasons import reasons_for
 from tastegraph.serving.request import ListRequest
 
@@ -21,7 +22,7 @@ def why_not(live: Live, request: ListRequest, item_id: str) -> Diagnosis:
     if key != NOBODY:
         keys = np.array([key], np.int32)
         score = float(scored(live, request, selection, keys).scores[0])
-        reasons = reasons_for(live, selection.profile, keys, request.horizon, selection.bonus)[0]
+        reasons = reasons_for(live, selection.profile, keys, purpose_of(request), selection.bonus)[0]
 
     if obstacle := _obstacle(live, request, selection, item_id):
         verdict, detail = obstacle
@@ -29,7 +30,7 @@ def why_not(live: Live, request: ListRequest, item_id: str) -> Diagnosis:
         position = listed.keys.tolist().index(key) + 1
         verdict, detail = "listed", f"It is in the list, at place {position}."
     else:
-        verdict, detail, position = _passed_over(live, request, selection, key, listed.keys.tolist())
+        verdict, detail, position = _passed_over(live, request, selection, key, score or 0.0, listed)
     return {
         "user_id": request.user_id or "",
         "item_id": item_id,
@@ -63,14 +64,18 @@ def _obstacle(live: Live, request: ListRequest, selection: Selection, item_id: s
 
 
 def _passed_over(
-    live: Live, request: ListRequest, selection: Selection, key: int, listed: list[int]
+    live: Live, request: ListRequest, selection: Selection, key: int, score: float, found: Ranked
 ) -> tuple[Verdict, str, int | None]:
     """For an eligible item, with its place in the longest list that has no caps."""
+    listed, cutoff = found.keys.tolist(), found.scores.min(initial=np.inf)
     order = ranked(live, request.but(n=MAX_LIST), selection._replace(caps=())).keys.tolist()
     position = order.index(key) + 1 if key in order else None
     ahead = set(order[:position])
     if selection.caps and (len(listed) < request.n or (position and not ahead.issuperset(listed))):
         return "capped", "Better items have used up a cap on one of its values.", position
+    if score > cutoff:
+        detail = "It scores above the list's last item, but was not among the few hundred that were drawn for scoring."
+        return "not_drawn", detail, position
     if position is None:
         return "outranked", f"It is not among the user's best {MAX_LIST:,} items.", None
     return "outranked", f"It comes at place {position}, and the list holds {request.n}.", position

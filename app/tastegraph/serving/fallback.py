@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tastegraph.model.answers import Accounts, Horizon, Predictions, Profile, Ranked, Source
+from tastegraph.model.answers import Accounts, Predictions, Profile, Ranked, Source
 from tastegraph.model.data import NOBODY, Histories, History, Trait
-from tastegraph.serving.tallies import Tallies
+from tastegraph.model.lists.layout import COMING, NO_REPEATS, ONLY_REPEATS, Ask
+from tastegraph.model.trends import Trends
+from tastegraph.serving.totals import Totals
 from tastegraph.settings import Scale
 from tastegraph.sparse.rows import Array
 
@@ -15,13 +17,11 @@ DAMPING = 5.0  # ratings' worth of the overall mean
 _NO_KEYS, _NO_SCORES = np.zeros(0, np.int32), np.zeros(0, np.float32)
 
 
-def best(
-    scores: Array, source: Source, n: int, eligible: Array, excluded: Array | None, bonus: Array | None = None
-) -> Ranked:
+def best(scores: Array, source: Source, ask: Ask) -> Ranked:
     """The top of a score for every item. Ties go to the older item, so that a short list begins a longer one."""
-    scores = np.where(eligible, scores if bonus is None else scores + bonus, np.float32(-np.inf))
-    if excluded is not None:
-        scores[excluded] = -np.inf
+    n, scores = ask.n, scores[: len(ask.eligible)]
+    scores = np.where(ask.eligible, scores + ask.bonus if len(ask.bonus) else scores, np.float32(-np.inf))
+    scores[ask.excluded] = -np.inf
     # Sorting is faster here than partitioning, which slows down badly when most scores are equal.
     lowest = np.sort(scores)[-min(n, len(scores))]
     above = np.flatnonzero(scores > lowest)
@@ -38,47 +38,40 @@ def with_seen(excluded: Array | None, history: History) -> Array:
 class Fallback:
     """Answers the same calls as `model.scorer.Scorer`."""
 
-    def __init__(self, histories: Histories, tallies: Tallies, scale: Scale) -> None:
-        self._histories, self._tallies, self._scale = histories, tallies, scale
+    def __init__(self, histories: Histories, totals: Totals, trends: Trends, scale: Scale) -> None:
+        self._histories, self._totals, self._trends, self._scale = histories, totals, trends, scale
 
     def profile(self, key: int, history: History | None = None, traits: Mapping[Trait, float] | None = None) -> Profile:
         return Profile(key, self._histories.row(key) if history is None else history, _NO_KEYS, _NO_SCORES)
 
-    def top(
-        self,
-        profile: Profile,
-        n: int,
-        eligible: Array,
-        excluded: Array | None = None,
-        *,
-        horizon: Horizon = "soon",
-        bonus: Array | None = None,
-        repeats: bool = False,
-    ) -> Ranked:
-        excluded = excluded if repeats else with_seen(excluded, profile.history)
-        return self.similar_items(NOBODY, n, eligible, excluded, bonus=bonus)
+    def top(self, profile: Profile, ask: Ask) -> Ranked:
+        if ask.repeats == NO_REPEATS:
+            ask = ask._replace(excluded=with_seen(ask.excluded, profile.history))
+        elif ask.repeats == ONLY_REPEATS:
+            ask = ask._replace(
+                eligible=ask.eligible & np.isin(np.arange(len(ask.eligible)), with_seen(None, profile.history))
+            )
+        return best(self._trends.popularity(), Source.POPULARITY, ask)
 
-    def similar_items(
-        self, item: int, n: int, eligible: Array, excluded: Array | None = None, *, bonus: Array | None = None
-    ) -> Ranked:
-        return best(self._tallies.popularity(), Source.POPULARITY, n, eligible, excluded, bonus)
+    def fan_of(self, item: int) -> Profile:
+        return self.profile(NOBODY, History.of([item]))
 
     def similar_users(self, profile: Profile, n: int) -> Ranked:
         return Ranked(_NO_KEYS, _NO_SCORES, np.zeros(0, np.int8))
 
-    def score(self, profile: Profile, items: Array, horizon: Horizon = "soon") -> Ranked:
-        return Ranked(items, self._tallies.popularity()[items], np.full(len(items), Source.POPULARITY, np.int8))
+    def score(self, profile: Profile, items: Array, purpose: int = COMING) -> Ranked:
+        return Ranked(items, self._trends.popularity()[items], np.full(len(items), Source.POPULARITY, np.int8))
 
-    def explain(self, profile: Profile, items: Array, horizon: Horizon = "soon") -> Accounts:
+    def explain(self, profile: Profile, items: Array, purpose: int = COMING) -> Accounts:
         accounts = Accounts.blank(("popularity",), len(items), 0)
         accounts.shares[:, 0] = self.score(profile, items).scores
         return accounts
 
     def predict(self, users: Array, items: Array, times: Array, changed: Mapping[int, Profile]) -> Predictions:
         """The item's mean, plus how far above the items' means this user rates."""
-        tallies = self._tallies
-        mean = tallies.rating_sum.sum() / tallies.ratings if tallies.ratings else sum(self._scale) / 2
-        means = (tallies.rating_sum + DAMPING * mean) / (tallies.rating_count + DAMPING)
+        totals = self._totals
+        mean = totals.rating_sum.sum() / totals.ratings if totals.ratings else sum(self._scale) / 2
+        means = (totals.rating_sum + DAMPING * mean) / (totals.rating_count + DAMPING)
         distinct, place = np.unique(users, return_inverse=True)
         leaning, counts = np.zeros((2, len(distinct)))
         for row, key in enumerate(distinct.tolist()):
@@ -86,7 +79,7 @@ class Fallback:
             residuals = (history.rating - means[history.item])[~np.isnan(history.rating)]
             leaning[row], counts[row] = residuals.sum() / (len(residuals) + DAMPING), len(residuals)
         ratings = np.where(items == NOBODY, mean, means[items]) + leaning[place]
-        ratings = ratings.clip(tallies.lowest, tallies.highest) if tallies.ratings else ratings.clip(*self._scale)
+        ratings = ratings.clip(totals.lowest, totals.highest) if totals.ratings else ratings.clip(*self._scale)
         sources = np.where(counts[place] > 0, Source.HISTORY, Source.POPULARITY)
         none = np.zeros(len(users), np.int32)
         return Predictions(ratings, np.full(len(users), np.nan), np.zeros(len(users)), none, none, sources)

@@ -13,7 +13,7 @@ from tastegraph.serving.cursor import encode_cursor
 from tastegraph.serving.listing import Selection, select
 from tastegraph.serving.live import Live
 from tastegraph.serving.predictions import predicted_ratings
-from tastegraph.serving.rankers import ranked
+from tastegraph.serving.rankers import purpose_of, ranked
 from tastegraph.serving.reasons import reasons_for
 from tastegraph.serving.request import ListRequest
 from tastegraph.serving.rules import parse_filter
@@ -76,7 +76,7 @@ def _entries(live: Live, request: ListRequest, selection: Selection, found: Rank
         for entry, rating in zip(items, predicted_ratings(live, selection.profile, found.keys), strict=True):
             entry["predicted_rating"] = rating
     if request.explain:
-        accounts = reasons_for(live, selection.profile, found.keys, request.horizon, selection.bonus)
+        accounts = reasons_for(live, selection.profile, found.keys, purpose_of(request), selection.bonus)
         for entry, reasons in zip(items, accounts, strict=True):
             entry["reasons"] = reasons
     return items

@@ -10,22 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.companions import Lines
 from tastegraph.model.answers import Profile
-from tastegraph.model.data import History, Trait
+from tastegraph.model.data import Events, History, Trait, joined
+from tastegraph.model.feedback import patch
 from tastegraph.model.model import Model
 from tastegraph.model.scorer import Scorer
+from tastegraph.model.trends import Trends
 from tastegraph.serving.baskets import Baskets, lines_of, pair_of
 from tastegraph.serving.catalogue import Catalogue, Names
+from tastegraph.serving.companions import Lines
 from tastegraph.serving.fallback import Fallback
 from tastegraph.serving.snapshot import Snapshot
-from tastegraph.serving.tallies import Tallies
+from tastegraph.serving.totals import Totals
 from tastegraph.settings import Settings
 from tastegraph.sparse.rows import Array
 from tastegraph.store.attributes import Kinds, Owner
 from tastegraph.store.changes import Changes, Touched
 from tastegraph.store.entities import Entity, traits_of
-from tastegraph.store.histories import Events, patch
 from tastegraph.store.times import MICROSECONDS
 from tastegraph.store.versions import Version
 
@@ -50,8 +51,8 @@ class Update(NamedTuple):
     changes: Changes
     histories: dict[int, History]
     pairs: Array  # whose feedback changed
-    removed: History
-    added: History
+    removed: tuple[Array, History]  # with the user of each cell
+    added: tuple[Array, History]
     lines: Lines
 
 
@@ -63,14 +64,17 @@ class Live:
         self.model_created = loaded.version.created_at / MICROSECONDS if loaded.version else None
         self.users = Names(user_ids)
         self.catalogue = Catalogue(
-            snapshot.item_ids, snapshot.data.titles, snapshot.visibility, snapshot.columns, snapshot.deleted_ids
+            snapshot.item_ids, snapshot.titles, snapshot.visibility, snapshot.columns, snapshot.deleted_ids
         )
-        self.tallies: Tallies = deepcopy(snapshot.tallies)
+        self.totals: Totals = deepcopy(snapshot.totals)
         self.baskets = Baskets(snapshot.baskets)
         self.kinds: Mapping[Owner, Kinds] = {}
         self.event_types: Mapping[str, int] = {}
-        self.fallback = Fallback(snapshot.data.histories, self.tallies, self.state.scale)
+        data = snapshot.data
         self._scorer = None if self.model is None else self._start_scorer(self.model)
+        self.trends = self._scorer.trends if self._scorer else Trends(data.histories, data.n_items, self.totals.liking)
+        self.fallback = Fallback(data.histories, self.totals, self.trends, self.state.scale)
+        self._grow(self.model.neighbourhood.item_neighbours.height if self.model else 0)
         self.scorer: Scorer | Fallback = self._scorer or self.fallback
 
         self._histories: dict[int, History] = {}
@@ -81,11 +85,9 @@ class Live:
 
     def _start_scorer(self, model: Model) -> Scorer:
         scorer = Scorer(model, self.snapshot.data, self.settings.new_item_share)
-        self._grow(model.neighbourhood.item_neighbours.height)
         for key in range(model.neighbourhood.user_neighbours.height):
             if self.users.id_of(key) is None:
                 scorer.erase_user(key)
-        scorer.offer(self.catalogue.visible)
         return scorer
 
     def warm(self) -> None:
@@ -137,22 +139,23 @@ class Live:
         for key, user in changes.users.items():
             if user is None:
                 feedback[key] = Touched(self._history(key).item, _NO_CELLS, _NO_EVENTS)
-        histories, removed = {}, [_NO_CELLS]
+        histories, removed, losers = {}, [_NO_CELLS], [_NO_CELLS.item]
         for key, (items, cells, _) in feedback.items():
             old = self._history(key)
             # Most feedback is on an item that is new to the user, and replaces nothing.
             if len(replaced := _places_of(items, old.item)):
                 removed.append(old.take(replaced))
+                losers.append(np.full(len(replaced), key, np.int32))
             histories[key] = patch(old, items, cells)
 
         users, touched = np.array(list(feedback), np.int32), list(feedback.values())
         items = np.concatenate([_NO_CELLS.item, *(own.items for own in touched)])
         pairs = pair_of(items, users.repeat([len(own.items) for own in touched]))
-        added = _joined([_NO_CELLS, *(own.cells for own in touched)])
-        events = _joined([_NO_EVENTS, *(own.events for own in touched if len(own.events.item))])
+        added = joined([_NO_CELLS, *(own.cells for own in touched)])
+        events = joined([_NO_EVENTS, *(own.events for own in touched if len(own.events.item))])
         owners = users.repeat([len(own.cells.item) for own in touched])
-        lines = lines_of(owners, added, events, self.tallies.liked_from)
-        return Update(changes, histories, pairs, _joined(removed), added, lines)
+        lines = lines_of(owners, added, events, self.totals.liking.liked_from)
+        return Update(changes, histories, pairs, (np.concatenate(losers), joined(removed)), (owners, added), lines)
 
     def apply(self, update: Update) -> None:
         changes = update.changes
@@ -174,24 +177,27 @@ class Live:
             self._update_user(key, user)
         if update.histories:
             self._update_feedback(update)
+        if self._scorer:
+            self._scorer.visible = self.catalogue.visible
 
     def _history(self, key: int) -> History:
         return self._histories.get(key) or self.snapshot.data.histories.row(key)
 
     def _grow(self, size: int) -> None:
         self.catalogue.grow(size)
-        self.tallies.grow(size)
+        self.totals.grow(size)
+        self.trends.grow(size)
 
     def _update_items(self, items: Mapping[int, Entity | None]) -> None:
         self._grow(max(items) + 1)
         self.catalogue.update(items)
         for key in (key for key, item in items.items() if item is None):
-            self.tallies.forget(key)
+            self.totals.forget(key)
+            self.trends.forget(key)
             self._profiles.clear()
         if self._scorer:
             for key, item in items.items():
-                self._scorer.update_item(key, self._traits_of(item, "item"), item.title if item else None)
-            self._scorer.offer(self.catalogue.visible)
+                self._scorer.update_item(key, self._traits_of(item, "item"), item.text if item else "")
 
     def _update_user(self, key: int, user: Entity | None) -> None:
         self.users.assign(key, user.id if user else None)
@@ -207,22 +213,21 @@ class Live:
             self._copied_cells += len(history.item) - len(self._histories.get(key, _NO_CELLS).item)
             self._histories[key] = history
             self._profiles.pop(key, None)
-        if len(update.removed.item):
-            self.tallies.add(update.removed.take(~self.catalogue.deleted[update.removed.item]), -1)
-        self.tallies.add(update.added, 1)
+        (losers, removed), (owners, added) = update.removed, update.added
+        self.catalogue.count_feedback(removed.item, added.item)
+        if len(losers):
+            counted = ~self.catalogue.deleted[removed.item]
+            losers, removed = losers[counted], removed.take(counted)
+            self.totals.add(removed, -1)
+        self.totals.add(added, 1)
+        self.trends.replace(losers, removed, owners, added)
         self.baskets.replace(update.pairs, update.lines)
-        if self.catalogue.count_feedback(update.removed.item, update.added.item) and self._scorer:
-            self._scorer.offer(self.catalogue.visible)
 
     def _traits_of(self, entity: Entity | None, owner: Owner) -> dict[Trait, float]:
         return traits_of(entity.attributes, entity.tags, self.kinds[owner]) if entity else {}
 
 
 _NO_CELLS, _NO_EVENTS = History.of(), Events.of()
-
-
-def _joined[Table: (History, Events)](parts: list[Table]) -> Table:
-    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _places_of(wanted: Array, ordered: Array) -> Array:

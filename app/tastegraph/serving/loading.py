@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from tastegraph.model.model import unpack
+from tastegraph.model.format import unpack
 from tastegraph.progress import Progress, silent
 from tastegraph.serving.cache import CachedFile
 from tastegraph.serving.live import Live, LoadedModel

@@ -54,9 +54,9 @@ def predicted_ratings(live: Live, profile: Profile, items: Array) -> list[float]
 
 
 def _estimate(live: Live, users: Array, items: Array, times: Array, changed: Mapping[int, Profile]) -> Predictions:
-    if live.event_types and not live.tallies.ratings:
+    if live.event_types and not live.totals.ratings:
         raise ConflictError("This store has no ratings, only events, so it cannot predict one. Ask for a list instead.")
-    scorer = live.scorer if live.model and live.model.has_ratings else live.fallback
+    scorer = live.scorer if live.model and live.model.ratings else live.fallback
     return scorer.predict(users, items, times, changed)
 
 

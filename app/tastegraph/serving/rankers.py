@@ -8,7 +8,17 @@ import numpy as np
 from tastegraph.event_types import kind_of
 from tastegraph.model.answers import Ranked, Source
 from tastegraph.model.data import NOBODY
-from tastegraph.serving.baskets import RATING
+from tastegraph.model.lists.layout import (
+    ALIKE,
+    COMING,
+    NO_BONUS,
+    NO_REPEATS,
+    ONLY_REPEATS,
+    VERY_NEXT,
+    WITH_REPEATS,
+    Ask,
+)
+from tastegraph.model.replay import RATING
 from tastegraph.serving.fallback import best
 from tastegraph.serving.listing import Selection, Top, draw
 from tastegraph.serving.live import Live
@@ -22,19 +32,17 @@ def ranked(live: Live, request: ListRequest, selection: Selection) -> Ranked:
 
 def scored(live: Live, request: ListRequest, selection: Selection, keys: Array) -> Ranked:
     """These items' personal scores, with boosts, in the order given."""
-    found = live.scorer.score(selection.profile, keys, request.horizon)
+    found = live.scorer.score(selection.profile, keys, purpose_of(request))
     return found if selection.bonus is None else found._replace(scores=found.scores + selection.bonus[keys])
 
 
+def purpose_of(request: ListRequest) -> int:
+    return ALIKE if request.kind == "similar" else VERY_NEXT if request.horizon == "next" else COMING
+
+
 def _recommendations(live: Live, request: ListRequest, selection: Selection) -> Top:
-    return partial(
-        live.scorer.top,
-        selection.profile,
-        excluded=selection.excluded,
-        horizon=request.horizon,
-        bonus=selection.bonus,
-        repeats=request.repeats,
-    )
+    repeats = {False: NO_REPEATS, True: WITH_REPEATS, "only": ONLY_REPEATS}[request.repeats]
+    return _asking(partial(live.scorer.top, selection.profile), selection, purpose_of(request), repeats)
 
 
 def _rank(live: Live, request: ListRequest, selection: Selection) -> Top:
@@ -56,7 +64,7 @@ def _similar(live: Live, request: ListRequest, selection: Selection) -> Top:
     """An unknown item gets the popular list, so that a page which is ahead of the catalogue still has a row."""
     if selection.item == NOBODY:
         return _popular(live, request, selection)
-    return partial(live.scorer.similar_items, selection.item, excluded=selection.excluded, bonus=selection.bonus)
+    return _asking(partial(live.scorer.top, live.scorer.fan_of(selection.item)), selection, ALIKE)
 
 
 def _together(live: Live, request: ListRequest, selection: Selection) -> Top:
@@ -71,15 +79,22 @@ def _together(live: Live, request: ListRequest, selection: Selection) -> Top:
 
 
 def _popular(live: Live, request: ListRequest, selection: Selection) -> Top:
-    return _by_score(live.tallies.popularity(), Source.POPULARITY, selection)
+    return _by_score(live.trends.popularity(), Source.POPULARITY, selection)
 
 
 def _trending(live: Live, request: ListRequest, selection: Selection) -> Top:
-    return _by_score(live.tallies.trend(), Source.POPULARITY, selection)
+    return _by_score(live.trends.trend(), Source.POPULARITY, selection)
 
 
 def _by_score(scores: Array, source: Source, selection: Selection) -> Top:
-    return partial(best, scores, source, excluded=selection.excluded, bonus=selection.bonus)
+    return _asking(partial(best, scores, source), selection)
+
+
+def _asking(
+    answer: Callable[[Ask], Ranked], selection: Selection, purpose: int = COMING, repeats: int = NO_REPEATS
+) -> Top:
+    bonus = NO_BONUS if selection.bonus is None else selection.bonus
+    return lambda n, eligible: answer(Ask(n, eligible, selection.excluded, bonus, purpose, repeats))
 
 
 RANKERS: dict[ListKind, Callable[[Live, ListRequest, Selection], Top]] = {

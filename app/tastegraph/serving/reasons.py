@@ -4,10 +4,10 @@ from operator import itemgetter
 
 import numpy as np
 
-from tastegraph.model.answers import Horizon, Profile
+from tastegraph.model.answers import Profile
 from tastegraph.model.data import TAG
 from tastegraph.model.features import Feature
-from tastegraph.model.lists.reasons import BY_FEATURE
+from tastegraph.model.scorer import Scorer
 from tastegraph.serving.answers import Cause, Signal
 from tastegraph.serving.live import Live
 from tastegraph.sparse.rows import Array
@@ -15,21 +15,19 @@ from tastegraph.sparse.rows import Array
 NEGLIGIBLE = 1e-6
 
 
-def reasons_for(
-    live: Live, profile: Profile, items: Array, horizon: Horizon, bonus: Array | None
-) -> list[list[Signal]]:
+def reasons_for(live: Live, profile: Profile, items: Array, purpose: int, bonus: Array | None) -> list[list[Signal]]:
     """For each item, its signals, largest first."""
-    names, *columns = accounts = live.scorer.explain(profile, items, horizon)
+    scorer = live.scorer
+    names, *columns = accounts = scorer.explain(profile, items, purpose)
     ids, titles = live.catalogue.names.ids, live.catalogue.titles
-    features = live.model.vocabulary.features if live.model else []
     reasons: list[list[Signal]] = [[] for _ in items]
     shown = np.nonzero(abs(accounts.shares) > NEGLIGIBLE)
     rows = zip(*(column.tolist() for column in (*shown, *(column[shown] for column in columns))), strict=True)
     for place, signal, share, count, causes, portions in rows:
         named = zip(causes[:count], portions, strict=False)
         because: list[Cause]
-        if signal in BY_FEATURE:
-            because = [_feature_cause(features[key], portion) for key, portion in named]
+        if count and isinstance(scorer, Scorer) and (feature_of := scorer.feature_namers.get(names[signal])):
+            because = [_feature_cause(feature_of(key), portion) for key, portion in named]
         else:
             because = [{"share": portion, "item_id": ids[key] or "", "title": titles[key]} for key, portion in named]
         if count > len(causes):

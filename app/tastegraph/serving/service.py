@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tastegraph.model.scorer import warm_kernels
+from tastegraph.model.warming import warm_kernels
 from tastegraph.serving.baskets import warm_basket_kernel
 from tastegraph.serving.follower import Follower
 from tastegraph.serving.writer import Writer

@@ -4,19 +4,19 @@ Users' ids are no part of it. They are read from the store at each load, so that
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Self
 
 from pydantic import TypeAdapter, ValidationError, with_config
 
-from tastegraph.model.data import Dataset
+from tastegraph.model.data import Dataset, Events
 from tastegraph.model.packing import join_arrays, split_arrays
 from tastegraph.progress import Progress
 from tastegraph.serving.baskets import BasketIndex, lines_of
 from tastegraph.serving.cache import CachedFile
 from tastegraph.serving.facets import Column, columns_of
-from tastegraph.serving.tallies import Tallies
+from tastegraph.serving.totals import Totals
 from tastegraph.serving.visibility import Visibility
 from tastegraph.sparse.rows import Array
 from tastegraph.store.changes import Changes, read_changes
@@ -34,25 +34,27 @@ class Snapshot:
     state: State
     data: Dataset
     item_ids: list[str | None]  # by key
+    titles: list[str | None]
     visibility: Visibility
     deleted_ids: list[str]
     columns: dict[str, Column]
-    tallies: Tallies
+    totals: Totals
     baskets: BasketIndex
 
     @classmethod
     def of(cls, contents: Contents) -> Self:
         items, histories = contents.items, contents.data.histories
-        tallies = Tallies.of(histories.cells, len(items), contents.state.scale)
+        totals = Totals.of(histories.cells, len(items), contents.state.scale)
         return cls(
             contents.state,
-            contents.data,
+            replace(contents.data, events=Events.of()),
             [item.id if item else None for item in items],
+            [item.title if item else None for item in items],
             Visibility.of(items, contents.deleted_item_ids, histories.cells.item),
             sorted(contents.deleted_item_ids),
             columns_of(filter(None, items)),
-            tallies,
-            BasketIndex.of(lines_of(histories.users, histories.cells, contents.events, tallies.liked_from)),
+            totals,
+            BasketIndex.of(lines_of(histories.users, histories.cells, contents.data.events, totals.liking.liked_from)),
         )
 
 

@@ -9,10 +9,11 @@ from pydantic import Field
 
 from tastegraph.errors import InvalidInputError
 from tastegraph.model.answers import Profile
-from tastegraph.model.data import NOBODY
+from tastegraph.model.data import NO_BASKET, NOBODY, Events, Ratings
+from tastegraph.model.feedback import combine
 from tastegraph.serving.live import Live
 from tastegraph.store.entities import traits_of
-from tastegraph.store.histories import NO_BASKET, Events, Ratings, combine
+from tastegraph.store.histories import meanings_of
 from tastegraph.store.records import (
     DEFAULT_EVENT_TYPE,
     MAX_BATCH,
@@ -43,7 +44,7 @@ class VisitorEvent(Record):
 
 
 class Visitor(Record):
-    """Items that the store does not know are passed over. `item_ids` is a basket: chosen, and not offered again."""
+    """Items that the store does not know are passed over. `item_ids` is a basket: one step, not offered again."""
 
     ratings: list[VisitorRating] = Field(default_factory=list, max_length=MAX_BATCH)
     events: list[VisitorEvent] = Field(default_factory=list, max_length=MAX_BATCH)
@@ -66,11 +67,11 @@ def visitor_profile(live: Live, visitor: Visitor) -> Profile:
     types = {name: key for key, name in enumerate({row.type for row in acts})}
     events = [
         (NOBODY, keys[row.item_id], types[row.type], row.count, at, NO_BASKET)
-        for at, row in zip(_times(acts), acts, strict=True)
+        for at, row in zip([*_times(visitor.events), *[time.time()] * len(visitor.item_ids)], acts, strict=True)
         if row.item_id in keys
     ]
     ratings = Ratings.of(*zip(*latest.values(), strict=True))
-    _, history = combine(ratings, Events.of(*zip(*events, strict=True)), types, live.settings)
+    _, history = combine(ratings, Events.of(*zip(*events, strict=True)), meanings_of(types, live.settings))
     return live.scorer.profile(
         NOBODY, history, traits_of(visitor.attributes, Counter(visitor.tags), live.kinds["user"])
     )

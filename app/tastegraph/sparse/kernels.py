@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 SOURCE_ROOT = Path(__file__).parents[2]
-OWN_IMPORT = re.compile(r"^from (tastegraph[\w.]*) import \(?\s*(\w+)", re.MULTILINE)
+OWN_IMPORT = re.compile(r"^from (tastegraph\.(?:sparse|graph|model)[\w.]*) import \(?\s*(\w+)", re.MULTILINE)
 # Sums may be reordered so that they vectorise, but NaN must keep its meaning: it marks a missing value.
 ARITHMETIC = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
@@ -22,7 +22,8 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     with suppress(RuntimeError):
         compiled.enable_caching()
         # Numba stamps a cached kernel with its own file alone, and so misses a changed helper or constant in another.
-        compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
+        # Ours goes in the version, which is compared first: the rest of a stale index may name classes that are gone.
+        compiled._cache._cache_file._version += _stamp(Path(function.__code__.co_filename)).hex()
     return cast(Function, compiled)
 
 
@@ -42,7 +43,7 @@ def inner_helper[Function: Callable[..., Any]](function: Function) -> Function:
 
 @cache
 def _stamp(file: Path) -> bytes:
-    """A digest of this file, and of every one of ours that it imports, however indirectly."""
+    """A digest of this file, and of every numerical one that it imports, however indirectly."""
     source = file.read_text(encoding="utf-8")
     digest = hashlib.sha256(source.encode())
     for module, name in OWN_IMPORT.findall(source):

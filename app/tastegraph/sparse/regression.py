@@ -45,10 +45,10 @@ def sparse_ridge(design: Any, targets: Array, ridge: float) -> Array:
     for _ in range(GRADIENT_STEPS):
         size = (scale * residual**2).sum(axis=0) + 1e-20
         direction = scale * residual + size / before * direction
-        bent = design.T @ (design @ direction) + ridge * direction
-        step, before = size / ((direction * bent).sum(axis=0) + 1e-20), size
+        curved = design.T @ (design @ direction) + ridge * direction
+        step, before = size / ((direction * curved).sum(axis=0) + 1e-20), size
         solved += step * direction
-        residual -= step * bent
+        residual -= step * curved
     return np.asarray(solved, np.float32)
 
 
@@ -56,14 +56,6 @@ def dense_product(left: Array, right: Array) -> Array:
     parts = np.array_split(left, PRODUCT_PARTS)
     with ThreadPoolExecutor(thread_count()) as pool:
         return np.concatenate(list(pool.map(lambda part: part @ right, parts)))
-
-
-def ease(products: Array, ridge: float) -> Array:
-    """Each column regressed on all the others (Steck 2019): B = I - P / diag(P), with P the ridge inverse."""
-    edges = ridge_inverse(products, ridge)
-    edges /= -edges.diagonal().copy()
-    np.fill_diagonal(edges, 0)
-    return edges
 
 
 def leading_directions(times: Callable[[Array], Array], size: int, rank: int) -> tuple[Array, Array]:

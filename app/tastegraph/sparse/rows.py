@@ -42,6 +42,15 @@ class Rows(NamedTuple):
         """Each row times its factor."""
         return Rows(self.indptr, self.indices, self.data * for_each_cell(self.indptr, factors))
 
+    def normalised(self, power: int = 1) -> Rows:
+        """Each row over its norm: with power 1 it sums to 1, and with power 2 it has unit length."""
+        norms = row_totals(self.indptr, abs(self.data) ** power) ** (1 / power)
+        return self.scaled(1 / np.where(norms > 0, norms, 1))
+
+    def padded(self, height: int) -> Rows:
+        """With empty rows added, up to `height`."""
+        return self._replace(indptr=grown(self.indptr, height + 1, len(self.data)))
+
     def where(self, keep: Array) -> Rows:
         return Rows(np.searchsorted(np.flatnonzero(keep), self.indptr), self.indices[keep], self.data[keep])
 
@@ -72,8 +81,8 @@ def row_of_each_cell(indptr: Array) -> Array:
     return np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
 
 
-def for_each_cell(indptr: Array, of_rows: Array) -> Array:
-    return np.repeat(of_rows.astype(np.float32), np.diff(indptr))
+def for_each_cell(indptr: Array, of_rows: Array, dtype: type = np.float32) -> Array:
+    return np.repeat(of_rows.astype(dtype), np.diff(indptr))
 
 
 def row_totals(indptr: Array, values: Array) -> Array:
@@ -89,7 +98,21 @@ def spans(starts: Array, stops: Array) -> Array:
     return places
 
 
-def grown(array: Array, size: int, fill: bool = False) -> Array:
+def run_starts(*columns: Array) -> Array:
+    """Where each run of equal rows begins."""
+    starts = np.zeros(len(columns[0]), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(starts)
+
+
+def largest(amounts: Array, most: int) -> Array:
+    """The places of the largest amounts that are not zero, largest first."""
+    return np.argsort(-amounts, kind="stable")[: min(most, np.count_nonzero(amounts))].astype(np.int32)
+
+
+def grown(array: Array, size: int, fill: int = 0) -> Array:
     """The array, with rows of `fill` added up to `size`."""
     if len(array) >= size:
         return array

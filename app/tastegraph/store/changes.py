@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import Connection, Select, Table, and_, bindparam, select
 
-from tastegraph.model.data import History
+from tastegraph.model.data import Events, History, Ratings, take
+from tastegraph.model.feedback import combine, pair_codes
 from tastegraph.settings import Settings
 from tastegraph.sparse.rows import Array
 from tastegraph.store import tables
@@ -15,7 +16,7 @@ from tastegraph.store.attributes import Kind, Owner
 from tastegraph.store.database import Database
 from tastegraph.store.entities import Entity, read_entities, read_kinds
 from tastegraph.store.feedback import EVENTS, RATINGS
-from tastegraph.store.histories import Events, Ratings, combine, pair_codes, seconds, take, text_codes
+from tastegraph.store.histories import meanings_of, seconds, text_codes
 from tastegraph.store.identity import read_event_types
 from tastegraph.store.state import State, read_state
 from tastegraph.store.statements import believable_time, rows_by_key
@@ -129,7 +130,7 @@ def _feedback(
     for pair in pairs:
         items[pair[0]].append(pair[1])
     events = _events(event_rows)
-    owners, cells = combine(_ratings(pairs), events, event_types, settings)
+    owners, cells = combine(_ratings(pairs), events, meanings_of(event_types, settings) if event_rows else None)
     bounds = np.array([[user, user + 1] for user in items], np.int32)
     cell_spans, event_spans = np.searchsorted(owners, bounds).tolist(), np.searchsorted(events.user, bounds).tolist()
     return {

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, TextClause, cast, func, select, text
 
-from tastegraph.model.data import Dataset, Histories, Traits
+from tastegraph.model.data import Dataset, Events, Histories, Ratings, Traits, take
+from tastegraph.model.feedback import combine, pair_codes
+from tastegraph.model.text import word_counts
 from tastegraph.progress import Progress, part_of, silent
 from tastegraph.sparse.rows import Array, row_pointers
 from tastegraph.store import tables
@@ -19,7 +21,7 @@ from tastegraph.store.attributes import Kind, Kinds, Owner
 from tastegraph.store.database import Database, on_postgres
 from tastegraph.store.entities import Entity, read_entities, read_kinds, traits_of
 from tastegraph.store.feedback import EVENTS, RATINGS
-from tastegraph.store.histories import Events, Ratings, combine, pair_codes, seconds, take, text_codes
+from tastegraph.store.histories import meanings_of, seconds, text_codes
 from tastegraph.store.identity import SEPARATOR, read_event_types
 from tastegraph.store.state import State, read_state
 from tastegraph.store.statements import believable_time
@@ -38,7 +40,6 @@ class Contents:
     users: list[Entity | None]  # by key
     items: list[Entity | None]
     kinds: dict[Owner, dict[str, Kind]]
-    events: Events  # by user, then item
     event_types: dict[str, int]
     deleted_item_ids: set[str]  # even if they have come back
 
@@ -51,11 +52,12 @@ def read_contents(database: Database, progress: Progress = silent) -> Contents:
         deleted = set(connection.scalars(select(tables.deleted_items.c.id)))
         ratings = _read_ratings(connection, len(users), part_of(progress, 0.1, 0.7))
         events = _read_events(connection, len(users), part_of(progress, 0.7, 0.9))
-    owners, cells = combine(ratings, events, event_types, database.settings)
+    meanings = meanings_of(event_types, database.settings)
+    owners, cells = combine(ratings, events, meanings)
     histories = Histories(row_pointers(owners, len(users)), cells)
-    titles = [item.title if item else None for item in items]
-    data = Dataset(histories, _traits(users, kinds["user"]), _traits(items, kinds["item"]), titles)
-    return Contents(state, data, users, items, kinds, events, event_types, deleted)
+    words = word_counts([item.text if item else "" for item in items])
+    data = Dataset(histories, _traits(users, kinds["user"]), _traits(items, kinds["item"]), words, events, meanings)
+    return Contents(state, data, users, items, kinds, event_types, deleted)
 
 
 def read_user_ids(connection: Connection) -> list[str | None]:

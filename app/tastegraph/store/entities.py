@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 from tastegraph.errors import InvalidInputError
 from tastegraph.model.data import TAG, Trait
 from tastegraph.store import tables
-from tastegraph.store.attributes import Kind, Kinds, Owner, as_number, graph_values, infer_kind, values_of
+from tastegraph.store.attributes import Kind, Kinds, Owner, as_number, graph_values, infer_kind, is_prose, values_of
 from tastegraph.store.database import Database
 from tastegraph.store.feedback import TAGS
 from tastegraph.store.hiding import forget_missing
@@ -41,6 +41,12 @@ class Entity:
     described: bool = False  # an item that was written as one, and not only named by feedback
     tags: dict[str, int] = field(default_factory=dict)  # how often each was given to it, or by it
     own_tags: list[str] = field(default_factory=list)  # those that name no other user or item
+
+    @property
+    def text(self) -> str:
+        """What the model reads words from: the title and any prose among the attributes."""
+        prose = (value for name, value in sorted(self.attributes.items()) if is_prose(name, value))
+        return " ".join([self.title or "", *map(str, prose)])
 
     def is_shown(self, deleted_ids: Container[str]) -> bool:
         """A deleted item that late feedback brings back stays out of lists until it is described again."""

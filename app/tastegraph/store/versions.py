@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, delete, exists, insert, select, update
 
 from tastegraph.errors import ConflictError, NotFoundError, UnavailableError
-from tastegraph.model.format import FORMAT
-from tastegraph.model.model import Model, pack, unpack
+from tastegraph.model.format import FORMAT, pack, unpack
+from tastegraph.model.model import Model
 from tastegraph.progress import Progress, silent
 from tastegraph.settings import Settings
 from tastegraph.sparse.rows import Array

@@ -1,1 +1,1 @@
-"""Lists: edges gathered from the live history, under a small learned blend."""
+"""Personal lists: read a history, draw candidates, blend the signals, and give the reasons."""

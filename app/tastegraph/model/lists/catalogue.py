@@ -1,75 +1,135 @@
-"""What the lists know of each item, including those that arrived or changed after training."""
+"""What the lists know of each item now, including those that arrived or changed after training."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from tastegraph.model.features import Features
-from tastegraph.model.lists.content import EXTRA_COLUMNS, item_content
-from tastegraph.model.lists.new_items import expected
-from tastegraph.model.lists.signals import ListParts
-from tastegraph.sparse.rows import Array, Rows, grown
+from tastegraph.model.lists.evidence import RANK
+from tastegraph.model.lists.layout import FRESH, SITUATIONS, START_MEDIUM, UNKNOWN_USER, Items, Plan
+from tastegraph.model.lists.tables import ListTables
+from tastegraph.model.signals.kinds import ByItem, ItemFacts
+from tastegraph.model.terms import Descriptions, best_holders
+from tastegraph.model.trends import ALL_TIME, Trends
+from tastegraph.sparse.rows import Array, Rows, grown, spans
 
-
-class Items(NamedTuple):
-    """By item key, with room to spare."""
-
-    is_new: Array  # bool; it had no feedback at training, so its vector and standing come from its features
-    vectors: Array
-    standing: Array
-    content_axes: Array  # float32; its features along the axes of `Affinity`
-    content_start: Array  # int64; its cells in `feature` and `amount`
-    content_stop: Array
-    feature: Array
-    amount: Array
-    of_users: Array  # bool, by feature: a user's attribute
+HOLDERS = 100  # of a term, through which an item's lookalikes are found
+LEADERS = 400
+WARM_FROM = 3.0  # typical votes; from then on its takers say more of a new item than its description does
+SPARE = 1.125  # room to grow, so that items arriving one by one do not each copy every table
 
 
-class ItemTables:
-    def __init__(self, parts: ListParts, features: Features) -> None:
-        self._parts, self._n_features, self._cells = parts, len(features.vocabulary), 0
-        is_new, span = np.ones(len(parts.vectors), bool), np.zeros(len(parts.vectors), np.int64)
-        is_new[parts.by_popularity] = False
-        cells = Rows.empty(0)
+class Catalogue:
+    def __init__(self, tables: ListTables, plan: Plan, descriptions: Descriptions) -> None:
+        self._tables, self._plan, self._numbers = tables, plan, tables.of_kind(ByItem)
+        size = max(descriptions.words.height, tables.known.max(initial=0) + 1)
+        self.codes = np.unique(np.concatenate([channel.indices for channel in descriptions]))  # of each term
+        self._snapshot_terms, self._later_terms = len(self.codes), dict[int, int]()
+        self._cells, self._described_since = 0, np.zeros(0, np.int32)
+        row, keys = np.full(size, -1, np.int32), np.zeros(0, np.int32)
+        row[tables.known] = np.arange(len(tables.known))
         self.items = Items(
-            is_new,
-            parts.vectors.copy(),
-            parts.standing.copy(),
-            np.zeros((len(span), len(parts.affinity.overlap)), np.float32),
-            span,
-            span.copy(),
-            cells.indices,
-            cells.data,
-            features.vocabulary.is_of_users,
+            row,
+            np.zeros(size, bool),
+            np.zeros((size, RANK + 1), np.float32),
+            np.zeros((size, len(self._numbers)), np.float32),
+            np.zeros((len(SITUATIONS), size), np.float32),
+            keys,
+            np.zeros((size, len(descriptions) + 1), np.int64),
+            keys,
+            np.zeros(0, np.float32),
+            *[Rows.empty(len(self.codes))] * 2,
         )
-        keys = np.arange(features.items.height)
-        self.describe(keys, features.items, features.titles_of(keys))
+        self._stale: set[int] | None = None
+        keys = np.arange(descriptions.words.height, dtype=np.int32)
+        self._set_terms(keys, descriptions)
+        self.items = self.items._replace(holders=self._holders(keys))
 
     def __len__(self) -> int:
-        return len(self.items.is_new)
+        return len(self.items.row)
 
     def cover(self, size: int) -> None:
         """Make room for every key below `size`."""
         if size > len(self):
-            size, old = size + size // 8, self.items
-            by_key = ("vectors", "standing", "content_axes", "content_start", "content_stop")
-            longer = {name: grown(getattr(old, name), size) for name in by_key}
-            self.items = old._replace(is_new=grown(old.is_new, size, True), **longer)
+            size, old, self._stale = int(size * SPARE), self.items, None
+            longer: dict[str, Any] = {
+                name: grown(getattr(old, name), size) for name in ("is_cold", "described", "numbers", "term_bounds")
+            }
+            appeal = np.zeros((len(SITUATIONS), size), np.float32)
+            self.items = old._replace(row=grown(old.row, size, -1), appeal=appeal, **longer)
 
-    def describe(self, keys: Array, features: Rows, titles: Sequence[str | None]) -> None:
-        """Set the features and titles of the items `keys`."""
-        self.cover(keys.max(initial=0) + 1)
-        content, items = item_content(features, self._n_features), self.items
-        first, self._cells = self._cells, self._cells + len(content.data)
-        if self._cells > len(items.feature):
-            size = self._cells + self._cells // 8
-            self.items = items = items._replace(feature=grown(items.feature, size), amount=grown(items.amount, size))
-        items.feature[first : self._cells], items.amount[first : self._cells] = content.indices, content.data
-        items.content_start[keys], items.content_stop[keys] = first + content.indptr[:-1], first + content.indptr[1:]
+    def describe(self, keys: Array, descriptions: Descriptions) -> None:
+        """Items that are new, or have changed, since the snapshot."""
+        self.cover(keys.max() + 1)
+        self._set_terms(keys, descriptions)
+        self._described_since = np.union1d(self._described_since, keys)
+        holders = self.items.holders.padded(len(self.codes))
+        self.items = self.items._replace(holders=holders, new_holders=self._holders(self._described_since))
+        if self._stale is not None:
+            self._stale.update(keys.tolist())
 
-        matrix = content.matrix(self._n_features + EXTRA_COLUMNS)
-        items.content_axes[keys] = matrix @ self._parts.affinity.axes
-        new = np.flatnonzero(items.is_new[keys])
-        guess = expected(self._parts.effects, matrix[new], [titles[place] for place in new.tolist()])
-        items.vectors[keys[new]], items.standing[keys[new], 0] = guess[:, :-1], guess[:, -1].clip(0, 1)
+    def follow(self, trends: Trends) -> None:
+        """Bring the numbers by item up to date with the counts."""
+        if trends.changed is None or self._stale is None:
+            self.cover(trends.counts.shape[1])
+            trends.grow(len(self))
+            self._set_numbers(np.arange(len(self)), trends)
+        elif trends.changed or self._stale:
+            self._set_numbers(np.array([*trends.changed, *self._stale]), trends)
+        else:
+            return
+        trends.changed, self._stale = set(), set()
+
+    def _set_numbers(self, keys: Array, trends: Trends) -> None:
+        items, first = self.items, sum(map(len, (self._plan.spreads, self._plan.dots, self._plan.matches)))
+        counts = np.maximum(trends.counts[:, keys], 0, dtype=np.float32) / np.float32(trends.typical_vote)
+        facts = ItemFacts(counts, items.row[keys] < 0, items.described[keys, -1], counts[0])
+        values = np.empty((len(self._numbers), len(keys)), np.float32)
+        for row, (name, reading) in zip(values, self._numbers, strict=True):
+            if (learned := self._tables.numbers.get(name)) is not None:
+                facts = facts._replace(learned=np.where(facts.is_new, 0, learned.take(keys, mode="clip")))
+            row[:] = reading.value(facts)
+        weights = self._plan.weights[:, FRESH, first : first + len(values)]
+        items.numbers[keys], items.is_cold[keys] = values.T, facts.is_new & (counts[ALL_TIME] < WARM_FROM)
+        items.appeal[:, keys] = weights[..., 0] @ values + weights[..., 1] @ np.sqrt(values)
+
+        rivals = keys if len(keys) == len(self) else np.union1d(items.leaders, keys)
+        rivals = rivals[~items.is_cold[rivals]]
+        if len(rivals) > LEADERS:
+            appeal = items.appeal[UNKNOWN_USER, rivals] + items.appeal[START_MEDIUM, rivals]
+            rivals = np.sort(rivals[np.argpartition(-appeal, LEADERS)[:LEADERS]])
+        self.items = items._replace(leaders=rivals.astype(np.int32))
+
+    def _set_terms(self, keys: Array, descriptions: Descriptions) -> None:
+        """Append the items' cells; those that they had are left behind until the next snapshot."""
+        terms, items = self._tables.terms, self.items
+        channels = [terms.weigh(channel)._replace(indices=self._terms_of(channel.indices)) for channel in descriptions]
+        width = len(self.codes)
+        cells = Rows.of(sp.hstack([channel.matrix(width) for channel in channels], format="csr").sorted_indices())
+        first, self._cells = self._cells, self._cells + len(cells.data)
+        if self._cells > len(items.term):
+            size = int(self._cells * SPARE)
+            self.items = items = items._replace(term=grown(items.term, size), amount=grown(items.amount, size))
+        items.term[first : self._cells], items.amount[first : self._cells] = cells.indices % max(width, 1), cells.data
+        lengths = [first + cells.indptr[:-1], *(np.diff(channel.indptr) for channel in channels)]
+        items.term_bounds[keys] = np.cumsum(lengths, axis=0).T
+        if self._tables.guess:
+            items.described[keys] = self._tables.guess.of(terms, descriptions)
+
+    def _terms_of(self, codes: Array) -> Array:
+        """Each code's term. One that no item had at the snapshot gets the next."""
+        ordered, later = self.codes[: self._snapshot_terms], self._later_terms
+        terms = ordered.searchsorted(codes).astype(np.int32)
+        unknown = np.flatnonzero(np.append(ordered, -1)[terms] != codes)
+        terms[unknown] = [later.setdefault(code, len(ordered) + len(later)) for code in codes[unknown].tolist()]
+        self.codes = np.append(ordered, np.array(list(later), np.int32))
+        return terms
+
+    def _holders(self, keys: Array) -> Rows:
+        items = self.items
+        starts, stops = items.term_bounds[keys, 0], items.term_bounds[keys, -1]
+        cells = spans(starts, stops)
+        vectors = Rows(np.append(0, np.cumsum(stops - starts)), items.term[cells], items.amount[cells])
+        # Among equals the busier come first, and new items before all, since nothing else leads to them.
+        holders = best_holders(vectors.matrix(len(self.codes)), (items.row[keys] + 2.0) ** -0.01, HOLDERS)
+        return holders._replace(indices=keys[holders.indices].astype(np.int32))

@@ -1,78 +1,33 @@
-"""New items in ordinary lists. They have no evidence to compete on, so they are placed beside the user's favourites."""
-
-from typing import NamedTuple
+"""New items in ordinary lists. With no evidence to compete on, the best of a few is lifted into the first ten."""
 
 import numpy as np
 
 from tastegraph.model.answers import Profile
-from tastegraph.model.lists.measuring import Table, best_first, part_of_score
-from tastegraph.model.lists.signals import AFFINITY, N_SIGNALS, TAGS, TASTE
-from tastegraph.sparse.kernels import helper, inner_helper
+from tastegraph.model.lists.layout import NO_BONUS, NO_KEYS, Ask
+from tastegraph.model.lists.ranker import Ranker
 from tastegraph.sparse.rows import Array
 
 FIRST_PLACES = 10  # the part of a list in which new items get their share
-FAVOURITES = 16
-CLOSE_FAVOURITES = 100  # for a user who is due a new item, where the bar must be right
 TRIED = 16
-DOUBT = 1.5  # about what a new item is marked down by when its features fit as well as the favourites' do
-TEMPER = 0.25  # among new items the features carry all the weight; beside the others, about this share of it
 GOLDEN = 0.6180339887498949  # its multiples spread evenly between 0 and 1
+NO_LIFTS = NO_KEYS, NO_BONUS
 
 
-class Exposure(NamedTuple):
-    new_items: Array  # int32; those on offer
-    share: float
-
-
-@inner_helper
-def luck_of(profile: Profile, version: int) -> float:
-    """A number from 0 to 1 that stays with a user, or with a visitor's history, for one model version."""
-    seed = np.int64(profile.key)
-    for cell in range(len(profile.history.item) if profile.key < 0 else 0):
-        seed += profile.history.item[cell]
-    return float((seed + version) * GOLDEN % 1.0)
-
-
-@inner_helper
-def try_new_items(new_items: Array, luck: float, out: Array) -> int:
-    """Each user is tried with a different run of the new items, so that all of them get their turn."""
-    first, count = int(luck * 1009 % 1.0 * len(new_items)), min(TRIED, len(new_items))
-    for place in range(count):
-        out[place] = new_items[(first + place) % len(new_items)]
-    return count
-
-
-@helper
-def score_new_items(
-    table: Table, is_new: Array, weights: Array, first_tried: int, first_favourite: int, featured: int
-) -> Array:
-    """Place new items below the favourites by how much worse their features fit, and lift the `featured` best tried.
-
-    Returns the places of the tried items that may join a list: the featured, and the best of the others.
-    """
-    keys, values, shares, scores = table
-    leading = best_first(scores[first_favourite:], max(FIRST_PLACES + 1 - featured, 1))
-    bar = scores[first_favourite + leading[-1]] if len(leading) else np.float32(0)
-    usual_fit = 0.0
-    for favourite in leading:
-        place = first_favourite + favourite
-        for signal in (TASTE, AFFINITY):
-            fit = part_of_score(values[signal, place], weights[signal, 0], weights[signal, 1])
-            usual_fit += float(fit) / len(leading)
-
-    for place in range(first_favourite):
-        if is_new[keys[place]]:
-            asked_for, shortfall = shares[TAGS, place], usual_fit
-            for signal in range(N_SIGNALS):
-                shares[signal, place] = part_of_score(values[signal, place], weights[signal, 0], weights[signal, 1])
-                shortfall -= shares[signal, place]
-            shares[TAGS, place] += asked_for
-            scores[place] = bar + asked_for - np.log1p(np.exp(min(DOUBT + TEMPER * shortfall, 50.0)))
-
-    chosen = best_first(scores[first_tried:first_favourite], featured + 1)
-    for rank in range(len(chosen)):
-        chosen[rank] += first_tried
-        for place in range(first_favourite if rank < featured else 0):
-            if keys[place] == keys[chosen[rank]]:
-                scores[place] = max(scores[place], bar + 1e-3 * (featured - rank))
-    return chosen
+def lifts(ranker: Ranker, profile: Profile, purpose: int, visible: Array, share: float) -> tuple[Array, Array]:
+    """The new items that this user is due, and what to add to their scores. No filter changes either."""
+    own = profile.history.item
+    # A number from 0 to 1 that stays with a user, or with a visitor's history, for one model version.
+    luck = ((profile.key if profile.key >= 0 else int(own.sum())) + len(ranker.plan.edges.data)) * GOLDEN % 1
+    # A first list is no place to experiment, and with no history nothing says which new item would suit.
+    if not (due := int(FIRST_PLACES * share + luck) if len(own) else 0):
+        return NO_LIFTS
+    usual = ranker.top(profile, Ask(FIRST_PLACES, visible, purpose=purpose))
+    is_cold = ranker.catalogue.items.is_cold[: len(visible)]
+    waiting, due = np.flatnonzero(is_cold & visible), due - int(is_cold[usual.keys].sum())
+    if due <= 0 or len(usual.keys) < FIRST_PLACES:
+        return NO_LIFTS
+    # Each user is tried with a different run of the new items, so that all of them get their turn.
+    tried = np.roll(waiting, -int(luck * 1009 % 1 * len(waiting)))[:TRIED].astype(np.int32)
+    keys, scores, *_ = ranker.given(profile, purpose, np.setdiff1d(tried, np.append(own, usual.keys)))
+    best = np.argsort(-scores, kind="stable")[:due]
+    return keys[best], usual.scores[-max(len(best), 1)] + np.arange(len(best), 0, -1, dtype="f4") / 1000 - scores[best]

@@ -1,139 +1,121 @@
-"""How much each cell of a history counts. Training and serving weigh histories with the same kernel."""
+"""A history in order, and the pull of each of its cells. Training and serving read histories with the same kernels."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.graph.sequences import MOST_TIED
-from tastegraph.model.data import Histories, History
+from tastegraph.model.data import NO_BASKET, Histories, History
+from tastegraph.model.feedback import PAUSE
+from tastegraph.model.liking import LikingScale, liking_of
 from tastegraph.sparse.blocks import run_on_threads
 from tastegraph.sparse.kernels import helper, inner_helper, kernel
 from tastegraph.sparse.products import keep_best
 from tastegraph.sparse.rows import Array
 
-AVERSION = -1.0  # the liking of a lowest rating or a dislike
-MOST_LIKING = 3.0
+UNTIMED = 48.0  # a cell with no time is at least this many steps back, so only a long memory reaches it
+FADED_OUT = 4.0  # a memory reaches this many times its steps
 
 
-class LikingScale(NamedTuple):
-    """Puts ratings and events on one scale of liking, where a typical event or a clearly good rating is 1."""
+class Memory(NamedTuple):
+    """A way to read a history:  pull = (liking * its liking + presence * its presence) * exp(-place / steps)."""
 
-    lowest: float
-    lukewarm: float  # the rating that is half liked
-    spread: float
-    typical_strength: float
-
-    @classmethod
-    def of(cls, cells: History) -> Self:
-        strengths = cells.strength[cells.strength > 0]
-        typical = float(strengths.mean(dtype=np.float64)) if len(strengths) else float(np.log(2))
-        ratings = cells.rating[~np.isnan(cells.rating)]
-        if not len(ratings) or ratings.min() == ratings.max():
-            # With no scale to judge by, any rating is a liking.
-            return cls(-1e30, -1e29, 1.0, typical)
-        lowest, highest = float(ratings.min()), float(ratings.max())
-        # Where nearly everyone gives top marks, the top quarter of the scale still means well.
-        lukewarm = min(float(ratings.mean(dtype=np.float64)), lowest + 0.75 * (highest - lowest))
-        return cls(lowest, lukewarm, float(ratings.std(dtype=np.float64)), typical)
+    steps: float
+    cells: int  # the most that it reads, latest first
+    liking: float
+    presence: float
+    dislike: float  # stands for `liking` where that is negative
+    one_visit: bool = False  # whether it stops at the latest pause
 
 
-class Weighed(NamedTuple):
-    """A history's latest cells, latest first."""
+class Picks(NamedTuple):
+    """A history's latest cells, latest first. A basket, or one instant, is one step with no order."""
 
     item: Array  # int32
-    liking: Array  # float32, from AVERSION to MOST_LIKING
-    presence: Array  # float32, from 0 to 1: any feedback short of an aversion shows interest
-    place: Array  # float32; steps from the end. Cells of one moment share the mean of their places
-    timed: Array  # bool
+    liking: Array  # float32
+    presence: Array  # float32, from 0 to 1: any feedback short of a dislike shows interest
+    place: Array  # float32; steps from the end. A dislike takes no step of its own
+    visit: Array  # int32; pauses from the end, or -1 with no time
 
 
 @helper
-def liking_of(rating: float, strength: float, scale: LikingScale) -> float:
-    if np.isnan(rating):
-        return AVERSION if strength < 0 else min(strength / scale.typical_strength, MOST_LIKING)
-    if rating <= scale.lowest:
-        return AVERSION
-    return min(max(0.5 + (rating - scale.lukewarm) / scale.spread, 0.0), 1.0)
+def latest_picks(history: History, scale: LikingScale, depth: int, any_rating: bool) -> tuple[Picks, float]:
+    """Also the time of the latest that is no dislike. With `any_rating`, a low rating is none."""
+    items, ratings, strengths, times, _, baskets, _ = history
+    length, latest = len(items), -np.inf
+    for at in times:
+        latest = at if at > latest else latest
+    cell, recency = np.empty(length, np.int32), np.empty(length, np.float32)
+    for own in range(length):
+        cell[own], recency[own] = own, 1 / (1 + latest - times[own])
+        if np.isnan(times[own]):  # these come last, the better liked first
+            recency[own] = 1e-30 * (2 + liking_of(ratings[own], strengths[own], scale))
+    length = keep_best(cell, recency, length, depth)
 
-
-@helper
-def interest[Amount: (np.float32, Array)](liking: Amount, presence: Amount) -> Amount:
-    """How much a cell, or each of many, says of what its user takes next."""
-    mean: Amount = (presence + np.maximum(liking, np.float32(0))) / np.float32(2)
-    return mean
-
-
-@kernel
-def likings(history: History, scale: LikingScale) -> Array:
-    liking = np.empty(len(history.item), np.float32)
-    for cell in range(len(liking)):
-        liking[cell] = liking_of(history.rating[cell], history.strength[cell], scale)
-    return liking
+    whole, real = np.empty((2, length), np.int32), np.empty((3, length), np.float32)
+    picks = Picks(whole[0], real[0], real[1], real[2], whole[1])
+    place, visit, later, active_at = 0.0, 0, -1, -np.inf
+    for step in range(length):
+        own = cell[step]
+        liking, is_rated = liking_of(ratings[own], strengths[own], scale), not np.isnan(ratings[own])
+        liking = max(liking, 0.0) if is_rated and any_rating else liking
+        presence = 1.0 * (liking >= 0) if is_rated else min(np.sqrt(max(liking, 0.0)), 1.0)
+        if np.isnan(times[own]):
+            place, visit = max(place, UNTIMED), -1
+        elif presence:
+            if later < 0:
+                active_at = times[own]
+            else:
+                same_basket = baskets[own] == baskets[later] and baskets[own] != NO_BASKET
+                place += times[later] > times[own] and not same_basket
+                visit += times[later] - times[own] > PAUSE
+            later = own
+        picks.item[step], picks.liking[step], picks.presence[step] = items[own], liking, presence
+        picks.place[step], picks.visit[step] = place, visit
+    return picks, active_at
 
 
 @inner_helper
-def latest_time(times: Array) -> float:
-    latest = -np.inf
-    for time in times:
-        if time > latest:
-            latest = time
-    return latest
+def set_pulls(pulls: Array, picks: Picks, first: int, origin: float, memory: Array) -> int:
+    """The pulls of the picks from `first` on, with squares that add up to 1, and how many there are.
+
+    `memory` holds a Memory's fields, and `origin` is the place that counts as the end.
+    """
+    steps, cells, by_liking, by_presence, by_dislike, one_visit = memory
+    count, squares, place, fading = 0, np.float32(1e-12), np.float32(-1), np.float32(1)
+    for pick in range(first, min(len(picks.item), first + int(cells))):
+        if picks.place[pick] - origin > FADED_OUT * steps or (one_visit and picks.visit[pick]):
+            break
+        if picks.place[pick] != place and steps < np.inf:
+            place, fading = picks.place[pick], np.float32(np.exp((origin - picks.place[pick]) / steps))
+        liking = picks.liking[pick]
+        pulls[count] = fading * (
+            liking * (by_liking if liking > 0 else by_dislike) + by_presence * picks.presence[pick]
+        )
+        squares += pulls[count] ** 2
+        count += 1
+    for pick in range(count):
+        pulls[pick] /= np.sqrt(squares)
+    return count
 
 
-@helper
-def weigh(history: History, scale: LikingScale, depth: int) -> Weighed:
-    items, ratings, strengths, times, _ = history
-    length, latest = len(items), latest_time(times)
-    cell, recency = np.empty(length, np.int32), np.empty(length, np.float32)
-    for own in range(length):
-        cell[own] = own
-        # Cells with no time come last, the better liked of them first.
-        untimed = 1e-30 * (2 + liking_of(ratings[own], strengths[own], scale))
-        recency[own] = untimed if np.isnan(times[own]) else 1 / (1 + latest - times[own])
-    length = keep_best(cell, recency, length, depth)
-
-    item, timed, rows = np.empty(length, np.int32), np.empty(length, np.bool_), np.empty((3, length), np.float32)
-    liking, presence, place = rows[0], rows[1], rows[2]
-    first_of_moment = 0
-    for step in range(length):
-        own = cell[step]
-        item[step], timed[step] = items[own], not np.isnan(times[own])
-        liking[step] = liking_of(ratings[own], strengths[own], scale)
-        presence[step] = min(np.sqrt(max(liking[step], 0)), 1) if np.isnan(ratings[own]) else liking[step] >= 0
-        if step + 1 == length or recency[step + 1] != recency[step] or step + 1 - first_of_moment == MOST_TIED:
-            for tied in range(first_of_moment, step + 1):
-                place[tied] = (first_of_moment + step) / 2
-            first_of_moment = step + 1
-    return Weighed(item, liking, presence, place, timed)
-
-
-def weigh_all(histories: Histories, scale: LikingScale, depth: int) -> tuple[Array, Weighed]:
-    """`weigh` for every user, end to end, with the `indptr` of the result."""
+def all_picks(histories: Histories, scale: LikingScale, depth: int) -> tuple[Array, Picks]:
+    """Every user's latest picks, end to end, with their `indptr`."""
     indptr = np.append(0, np.cumsum(np.minimum(np.diff(histories.indptr), depth)))
-    weighed = Weighed(*(np.empty(indptr[-1], dtype) for dtype in ("i4", "f4", "f4", "f4", "?")))
-    run_on_threads(_weigh_block, len(indptr) - 1, histories, scale, depth, indptr, weighed)
-    return indptr, weighed
-
-
-def evening_out(lengths: Array) -> Array:
-    """Each user's weight in a regression. Long histories would otherwise drown the short ones."""
-    weights: Array = (lengths / np.average(lengths, weights=lengths) + 1e-9) ** -0.2
-    return weights
+    picks = Picks._make(np.empty(indptr[-1], dtype) for dtype in "ifffi")
+    run_on_threads(_picks_block, len(indptr) - 1, histories, scale, depth, indptr, picks)
+    return indptr, picks
 
 
 @kernel
-def _weigh_block(
-    start: int, stop: int, histories: Histories, scale: LikingScale, depth: int, indptr: Array, out: Weighed
+def _picks_block(
+    start: int, stop: int, histories: Histories, scale: LikingScale, depth: int, indptr: Array, out: Picks
 ) -> None:
-    item, rating, strength, time, seen = histories.cells
+    item, rating, strength, time, seen, basket, habit = histories.cells
     for user in range(start, stop):
         own = slice(histories.indptr[user], histories.indptr[user + 1])
-        weighed = weigh(History(item[own], rating[own], strength[own], time[own], seen[own]), scale, depth)
-        for step in range(len(weighed.item)):
-            cell = indptr[user] + step
-            out.item[cell], out.liking[cell], out.presence[cell] = (
-                weighed.item[step],
-                weighed.liking[step],
-                weighed.presence[step],
-            )
-            out.place[cell], out.timed[cell] = weighed.place[step], weighed.timed[step]
+        history = History(item[own], rating[own], strength[own], time[own], seen[own], basket[own], habit[own])
+        picks = latest_picks(history, scale, depth, False)[0]
+        for step in range(len(picks.item)):
+            at = indptr[user] + step
+            out.item[at], out.liking[at], out.presence[at] = picks.item[step], picks.liking[step], picks.presence[step]
+            out.place[at], out.visit[at] = picks.place[step], picks.visit[step]

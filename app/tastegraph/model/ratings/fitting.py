@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 
 from tastegraph.graph.feedback import baseline_means
-from tastegraph.model.data import Dataset
+from tastegraph.model.data import Dataset, Histories
 from tastegraph.model.features import Features
-from tastegraph.model.holdout import Holdout
+from tastegraph.model.metrics import Comparison
 from tastegraph.model.neighbourhood import Neighbourhood
 from tastegraph.model.parameters import Method
 from tastegraph.model.ratings.blend import (
@@ -17,10 +17,9 @@ from tastegraph.model.ratings.blend import (
     fit_doubt_weights,
     fit_rating_weights,
 )
-from tastegraph.model.ratings.learning import learn_tastes
+from tastegraph.model.ratings.learning import learn_factors
 from tastegraph.model.ratings.predictor import RatingModel, RatingPredictor
 from tastegraph.model.ratings.scale import RatingUnits
-from tastegraph.model.validation import Comparison
 from tastegraph.progress import Progress, silent
 from tastegraph.sparse.rows import Rows
 
@@ -39,7 +38,7 @@ def build_ratings(
         RatingUnits.of(cells.rating),
         baseline_means(Rows(indptr, cells.item, cells.rating), data.n_items),
         np.bincount(cells.item, minlength=data.n_items) > 0,
-        learn_tastes(data, features, effort, progress) if method == "default" else None,
+        learn_factors(data, features, effort, progress) if method == "default" else None,
         _fixed_blend(method),
     )
 
@@ -47,15 +46,16 @@ def build_ratings(
 def fit_rating_blend(
     trial: RatingModel | None,
     neighbourhood: Neighbourhood,
-    holdout: Holdout,
     features: Features,
+    kept: Histories,
+    held: Histories,
     without: Collection[str] = (),
 ) -> tuple[RatingBlend | None, Comparison | None]:
     """The blend, and the held-out RMSE of the model and of the bias baseline; neither when no rating was held out.
 
-    `trial` and `neighbourhood` were built on the kept rows. The signals named in `without` get no weight.
+    `trial` and `neighbourhood` have not seen the `held` rows, which are predicted from the `kept` ones. The signals
+    named in `without` get no weight.
     """
-    kept, held = holdout.kept.histories, holdout.latest
     rated = np.flatnonzero(~np.isnan(held.cells.rating))
     if trial is None or not len(rated):
         return None, None
@@ -65,7 +65,7 @@ def fit_rating_blend(
         held.users[rated], cells.item, cells.time, {}
     )
     signals = evidence.signals(scale)
-    if trial.tastes:
+    if trial.factors:
         weights, standardised = fit_rating_weights(signals, scale.standardise(cells.rating), without)
     else:
         weights, standardised = trial.blend.rating_weights, trial.blend.rating(signals)

@@ -1,15 +1,15 @@
-"""Learns the tastes: describe users and items by who rated what and by their traits, then factorise."""
+"""Learns the factors: describe users and items by who rated what and by their traits, then factorise."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from tastegraph.graph.factors import WIDTH, Observed, Posterior, factorise
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features
+from tastegraph.model.ratings.factors import Factors, Items, Projection, UserPrior, directions, trait_matrix, unit_rows
+from tastegraph.model.ratings.gibbs import WIDTH, Observed, Posterior, factorise
 from tastegraph.model.ratings.scale import RatingUnits
-from tastegraph.model.ratings.tastes import Items, Projection, Tastes, UserPrior, directions, trait_matrix, unit_rows
 from tastegraph.progress import Progress, silent
 from tastegraph.sparse.rows import Array, Rows
 
@@ -41,7 +41,7 @@ class Description(NamedTuple):
         return np.vstack([intercept - counts.centre + counts.weights[0], counts.weights[1:]]), audience, traits
 
 
-def learn_tastes(data: Dataset, features: Features, effort: float = 1.0, progress: Progress = silent) -> Tastes:
+def learn_factors(data: Dataset, features: Features, effort: float = 1.0, progress: Progress = silent) -> Factors:
     """`effort` scales the number of sweeps. The data must hold a rating."""
     cells, n_features = data.histories.cells, len(features.vocabulary)
     by_user = Rows(data.histories.indptr, cells.item, RatingUnits.of(cells.rating).standardise(cells.rating))
@@ -64,9 +64,9 @@ def learn_tastes(data: Dataset, features: Features, effort: float = 1.0, progres
     uncertainty = np.maximum(of_items.squares[keys] - np.square(vectors), 1e-6)
     doubt = uncertainty @ use
     spread = np.diag(np.append(np.float32(0), of_users.vectors[raters, 1:].std(0)))
-    taste_axes = Projection(spread, vectors.mean(0) @ spread)
+    factor_axes = Projection(spread, vectors.mean(0) @ spread)
     trait_axes = Projection(*(_cut_to_width(part) for part in items.projections[-1]))
-    return Tastes(
+    return Factors(
         UserPrior(
             user_counts,
             int(lengths.min()),
@@ -85,14 +85,14 @@ def learn_tastes(data: Dataset, features: Features, effort: float = 1.0, progres
             users.column_weights[keys],
             usual_noise / of_items.noise[keys],
             doubt,
-            directions(vectors @ spread - taste_axes.centre),
+            directions(vectors @ spread - factor_axes.centre),
         ),
         np.log(fewest_raters, dtype=np.float32) ** np.arange(3, dtype=np.float32) @ item_counts,
         float(of_items.variance @ use),
         max(1 - user_noise - float(spread_without_traits[0]), float(of_items.variance @ use)),
         item_traits,
         trait_axes,
-        taste_axes,
+        factor_axes,
     )
 
 

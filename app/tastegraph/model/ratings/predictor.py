@@ -13,9 +13,9 @@ from tastegraph.model.data import Histories
 from tastegraph.model.features import Features
 from tastegraph.model.neighbourhood import Neighbourhood
 from tastegraph.model.ratings.blend import RatingBlend, Signals
+from tastegraph.model.ratings.factors import Factors, LiveItems
 from tastegraph.model.ratings.scale import RatingUnits
 from tastegraph.model.ratings.signals import FACTOR_SIGNALS, factor_signals
-from tastegraph.model.ratings.tastes import LiveItems, Tastes
 from tastegraph.sparse.blocks import stack
 from tastegraph.sparse.rows import Array, Rows
 
@@ -25,7 +25,7 @@ class RatingModel:
     scale: RatingUnits
     baseline: Means
     known_items: Array  # bool: which had feedback
-    tastes: Tastes | None  # the papers' methods have none, and their one signal is the neighbours' estimate
+    factors: Factors | None  # the papers' methods have none, and their one signal is the neighbours' estimate
     blend: RatingBlend
 
 
@@ -79,7 +79,7 @@ class RatingPredictor:
         """`erased` marks the users who may not serve as neighbours. The caller may go on marking it."""
         self._model, self._neighbourhood, self._item_features = model, neighbourhood, features.items
         self._stored = _Users(histories, features.users, neighbourhood.user_neighbours)
-        self._items = LiveItems(model.tastes, features.items) if model.tastes else None
+        self._items = LiveItems(model.factors, features.items) if model.factors else None
         self._changed_items: dict[int, tuple[Array, Array]] = {}
         self._graph = neighbourhood.predictor(histories, erased, max(features.items.height, len(model.baseline.items)))
 
@@ -126,8 +126,8 @@ class RatingPredictor:
     def _gather(self, users: _Users, rows: Array, items: Array, times: Array) -> Evidence:
         model, live = self._model, self._items
         estimates = self._estimates(users, rows, items)
-        if model.tastes and live:
-            tables = model.scale, model.tastes.user_prior, live.table, live.traits, users.histories, users.features
+        if model.factors and live:
+            tables = model.scale, model.factors.user_prior, live.table, live.traits, users.histories, users.features
             signals, variance = factor_signals(*tables, rows, items, times)
             traits_count = np.ones(len(rows), bool)
         else:

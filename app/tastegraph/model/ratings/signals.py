@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from tastegraph.graph.factors import OWN_NOISE_DAMPING, WIDTH, estimate
 from tastegraph.graph.prediction import row_of, slot
 from tastegraph.model.data import Histories
+from tastegraph.model.ratings.factors import Items, UserPrior
+from tastegraph.model.ratings.gibbs import OWN_NOISE_DAMPING, WIDTH, estimate
 from tastegraph.model.ratings.scale import RatingUnits
-from tastegraph.model.ratings.tastes import Items, UserPrior
 from tastegraph.sparse.kernels import helper, inner_helper, kernel
 from tastegraph.sparse.rows import Array, Rows
 
 # After the first, each is a damped, weighted mean of the factors' errors on the user's own ratings.
 FACTOR_SIGNALS = ("factors", "similar_taste", "similar_traits", "same_minute", "same_hour")
-_ESTIMATE, _TASTE, _TRAITS, _MINUTE, _HOUR = range(len(FACTOR_SIGNALS))
+_ESTIMATE, _FACTORS, _TRAITS, _MINUTE, _HOUR = range(len(FACTOR_SIGNALS))
 SPANS = (30.0, 1_800.0)  # seconds apart at which a rating counts half
 DAMPING = 2.0
 LANES = 16  # sums padded to a multiple of this run wholly in vector registers
@@ -60,7 +60,7 @@ def factor_signals(
         while start < len(users) and users[start] == user:
             item, out = slot(table.doubt, items[start]), signals[start]
             out[_ESTIMATE] = estimate(vector, 0, table.vector, item)
-            out[_TASTE] = _among_alike(table.taste, item, rated, errors)
+            out[_FACTORS] = _among_alike(table.direction, item, rated, errors)
             out[_TRAITS] = _among_alike(traits, item, rated, errors)
             for n, span in enumerate(SPANS):
                 out[_MINUTE + n] = _around(times[start], span, moments, errors)

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from tastegraph.model.data import TAG
-from tastegraph.serving.tallies import Tallies
+from tastegraph.serving.totals import Totals
 from tastegraph.store.attributes import Kinds
 from tastegraph.store.browsing import list_entities
 from tastegraph.store.entities import Entity, read_entities, read_kinds, traits_of
@@ -54,11 +54,11 @@ def _usual_values(entities: Iterable[Entity], kinds: Kinds, fewest: int = 1) -> 
     return values
 
 
-def rating_steps(tallies: Tallies) -> list[float]:
+def rating_steps(totals: Totals) -> list[float]:
     """A few ratings across those that users give, whole if possible. None in a store with events alone."""
-    if not tallies.ratings:
+    if not totals.ratings:
         return []
-    low, high = ceil(tallies.lowest), floor(tallies.highest)
+    low, high = ceil(totals.lowest), floor(totals.highest)
     if low >= high:
-        return sorted({round(tallies.lowest, 4), round(tallies.highest, 4)})
+        return sorted({round(totals.lowest, 4), round(totals.highest, 4)})
     return sorted(set(np.linspace(low, high, RATING_STEPS).round().tolist()))

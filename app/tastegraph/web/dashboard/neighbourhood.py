@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tastegraph.serving.answers import Entry
+from tastegraph.serving.causes import strongest_causes
 from tastegraph.serving.lists import similar_users
 from tastegraph.serving.live import Live
-from tastegraph.web.dashboard.causes import strongest_causes
 from tastegraph.web.dashboard.rendering import link
 
 NODES_A_COLUMN = 6

@@ -10,9 +10,9 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from tastegraph.serving.causes import strongest_causes
 from tastegraph.store.attributes import as_text, values_of
 from tastegraph.store.times import from_stored
-from tastegraph.web.dashboard.causes import strongest_causes
 
 ROOT = "/dashboard"
 

@@ -50,6 +50,6 @@ def _standing(live: Live, item_id: str) -> Standing:
     """From memory, since the store has no index of feedback by item."""
     if (key := live.catalogue.names.key_of(item_id)) == NOBODY:  # an import that is still being loaded
         return Standing()
-    tallies = live.tallies
-    ratings = int(tallies.rating_count[key])
-    return Standing(int(tallies.fans[key]), ratings, float(tallies.rating_sum[key]) / ratings if ratings else None)
+    totals = live.totals
+    ratings = int(totals.rating_count[key])
+    return Standing(int(totals.fans[key]), ratings, float(totals.rating_sum[key]) / ratings if ratings else None)

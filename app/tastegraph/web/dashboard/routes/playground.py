@@ -49,7 +49,7 @@ async def playground(request: Request, call: Operator, q: str = "") -> Response:
         body=body,
         choices=choices,
         options=OPTIONS,
-        steps=rating_steps(live.tallies),
+        steps=rating_steps(live.totals),
         # What is chosen stays in the form when a search offers other items.
         titles={name: _title(live, name) for name in [*(name for name in chosen if name not in offered), *offered]},
         has_matches=bool(offered),
@@ -78,7 +78,7 @@ def _body_of(form: QueryParams, kinds: Kinds) -> dict[str, Any]:
 def _try(live: Live, body: dict[str, Any]) -> tuple[ItemList | None, str | None]:
     """The answer, or else what the API would refuse the request with."""
     try:
-        return lists.answer(live, ListRequest(**body, explain=True, predict=live.tallies.ratings > 0)), None
+        return lists.answer(live, ListRequest(**body, explain=True, predict=live.totals.ratings > 0)), None
     except ValidationError as error:
         return None, str(invalid(error, "body"))
     except InvalidInputError as error:

@@ -42,7 +42,7 @@ async def inspect_user(
     matches = await call.read(closest_items, why, MATCHES_OFFERED) if why else []
 
     live = call.service.live
-    asked = ListRequest(user_id=user_id, explain=True, predict=live.tallies.ratings > 0)
+    asked = ListRequest(user_id=user_id, explain=True, predict=live.totals.ratings > 0)
     answer = lists.answer(live, asked)
     diagnosis = why_not(live, asked, matches[0].id) if matches else None
     neighbours = neighbours_of(live, user_id, answer["items"])

@@ -57,7 +57,7 @@ def factorise(
     user_chain, item_chain = _Chain(users, rng), _Chain(items, rng)
     noise, noises = NOISE, []
     for sweep in range(sweeps):
-        progress("Learning tastes", sweep / sweeps)
+        progress("Learning the rating factors", sweep / sweeps)
         for own, other in ((user_chain, item_chain), (item_chain, user_chain)):
             squared_error = own.draw_vectors(other, noise, OVERSHOOT if sweep >= SETTLING else 0.0)
             noise = (squared_error + NOISE * NOISE_DAMPING) / (len(users.ratings.data) + NOISE_DAMPING)
@@ -170,12 +170,12 @@ def draw_rows(
             for f in range(1, WIDTH):
                 design[f, n] = weight * others[other, f]
         for f in range(WIDTH):
-            curvature = slope = np.float32(0)
+            curvature = gradient = np.float32(0)
             for n in range(count):
                 curvature += design[f, n] * design[f, n]
-                slope += design[f, n] * errors[n]
+                gradient += design[f, n] * errors[n]
             old, variance = vectors[row, f], np.float32(1) / (prior_precision[f] + own_precision[row] * curvature)
-            centre = old + variance * (prior_precision[f] * (prior[row, f] - old) + own_precision[row] * slope)
+            centre = old + variance * (prior_precision[f] * (prior[row, f] - old) + own_precision[row] * gradient)
             spread = np.sqrt(variance * (np.float32(1) - overshoot * overshoot))
             new = centre + overshoot * (centre - old) + spread * dice[row, f]
             drawn[row - start, f], centres[row - start, f] = new, centre

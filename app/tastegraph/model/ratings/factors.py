@@ -47,11 +47,11 @@ class Items(NamedTuple):
     audience_weight: Array  # 0 for an item that had no feedback
     precision: Array  # of a rating of this item, relative to the usual
     doubt: Array  # the variance that uncertainty about the vector adds to an estimate
-    taste: Array  # unit vectors: the same people like items whose tastes align
+    direction: Array  # unit vectors: the same people like items whose factors align
 
 
 @dataclass(frozen=True)
-class Tastes:
+class Factors:
     """All on the scale of standardised ratings."""
 
     user_prior: UserPrior
@@ -62,34 +62,34 @@ class Tastes:
     doubt_without_traits: float  # all of the ratings' variance that is not noise or the user's bias
     by_traits: Projection  # what traits add to that vector
     trait_axes: Projection
-    taste_axes: Projection
+    factor_axes: Projection
 
     def describe(self, features: Rows) -> tuple[Items, Array]:
         """Items as their traits alone make them out, and unit vectors that align where those traits are alike."""
         traits = trait_matrix(features, len(self.by_traits.weights))
         vectors, ones = self.new_item + self.by_traits.of(traits), np.ones(features.height, np.float32)
-        taste = directions(vectors @ self.taste_axes.weights - self.taste_axes.centre)
+        direction = directions(vectors @ self.factor_axes.weights - self.factor_axes.centre)
         doubt = np.where(np.diff(features.indptr), self.new_item_doubt, self.doubt_without_traits).astype(np.float32)
-        items = Items(vectors, np.zeros_like(vectors), np.zeros_like(ones), ones, doubt, taste)
+        items = Items(vectors, np.zeros_like(vectors), np.zeros_like(ones), ones, doubt, direction)
         return items, directions(self.trait_axes.of(traits))
 
 
 class LiveItems:
     """Every item as it is now, by key. The last row is blank, and stands for any item past it."""
 
-    def __init__(self, tastes: Tastes, features: Rows) -> None:
-        self._tastes = tastes
-        missing = max(tastes.keys[-1] + 1 - features.height, 0)
-        self.table, self.traits = tastes.describe(stack([features, Rows.empty(missing + 1)]))
-        for column, learned in zip(self.table, tastes.learned, strict=True):
-            column[tastes.keys] = learned
+    def __init__(self, factors: Factors, features: Rows) -> None:
+        self._factors = factors
+        missing = max(factors.keys[-1] + 1 - features.height, 0)
+        self.table, self.traits = factors.describe(stack([features, Rows.empty(missing + 1)]))
+        for column, learned in zip(self.table, factors.learned, strict=True):
+            column[factors.keys] = learned
 
     def update(self, keys: Array, features: Rows) -> None:
         """`features` has a row for each key. What feedback taught about an item outweighs a change of its traits."""
         if keys.max() >= len(self.traits) - 1:
             rows = np.minimum(np.arange(int(keys.max() * GROWTH) + 2), len(self.traits) - 1)
             self.table, self.traits = Items(*(column[rows] for column in self.table)), self.traits[rows]
-        described, self.traits[keys] = self._tastes.describe(features)
+        described, self.traits[keys] = self._factors.describe(features)
         new = self.table.audience_weight[keys] == 0
         for column, values in zip(self.table, described, strict=True):
             column[keys[new]] = values[new]
