@@ -135,6 +135,10 @@ class Client:
     def delete_item(self, item_id: Id) -> int:
         return self._write("DELETE", path_of("items", item_id))
 
+    def merge_user(self, user_id: Id, guest: Id, *, force: bool = False) -> int:
+        """Moves a guest's history to the account. `guest` is their id, or their token."""
+        return self._write("POST", path_of("users", user_id, "merge"), {"from": guest, "force": force})
+
     def erase_user(self, user_id: Id) -> int:
         return self._write("DELETE", path_of("users", user_id))
 

@@ -69,7 +69,7 @@ def recommendations(
     def sheet(live: Live, progress: Progress) -> Sheet:
         if live.model is None:
             print("The store has no model yet, so these are popular items. Run `tastegraph train`.", file=sys.stderr)
-        if unknown := sum(name not in live.users.keys for name in chosen):
+        if unknown := sum(live.users.current_id(name) not in live.users.keys for name in chosen):
             print(f"{unknown:,} of these users are not in the store, and get popular items.", file=sys.stderr)
         return lists_sheet(live, chosen if user or users else sorted(live.user_ids()), request, file_format, progress)
 

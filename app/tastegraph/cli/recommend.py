@@ -34,7 +34,7 @@ def recommend(
     if as_json:
         print(json.dumps(answer, indent=2))
         return
-    if user not in live.users.keys:
+    if live.users.current_id(user) not in live.users.keys:
         typer.echo("The store does not know this user, so the list is that of a new one.", err=True)
     if live.model is None:
         typer.echo("There is no model yet, so these are the popular items. Run: tastegraph train", err=True)

@@ -149,6 +149,7 @@ def _refuse_undated_lines(events: pl.DataFrame, review: Review) -> None:
 def _check_event_ids(events: pl.DataFrame, review: Review, connection: Connection) -> pl.DataFrame:
     """An id stands for one event: the stored one, else the first in the file. A row with no time takes that one's."""
     named = events.select("event_id", *EVENT).cast({"user_id": pl.String, "item_id": pl.String})
+    named = bulk_import.under_accounts(connection, named)
     first = named.filter(review.valid).drop_nulls("event_id").unique("event_id", keep="first")
     stored = bulk_import.stored_events(connection, first["event_id"].to_list())
     meant = pl.concat([stored.select(first.columns), first]).unique("event_id", keep="first")
@@ -188,7 +189,7 @@ def _foresee_tag_limit(rows: pl.DataFrame, connection: Connection) -> None:
 
 def _storing(rows: pl.DataFrame, merge: Frames, insert: Insert, connection: Connection, merge_rule: str) -> Storing:
     """The slow work is done here, before any lock is taken."""
-    kept = bulk_import.without_erased(connection, rows)
+    kept = bulk_import.under_accounts(connection, bulk_import.without_erased(connection, rows))
     erased, merged = rows.height - kept.height, merge(kept)
     repeats = kept.height - merged.height
 

@@ -17,11 +17,12 @@ from tastegraph.model.model import Model
 from tastegraph.model.scorer import Scorer
 from tastegraph.model.trends import Trends
 from tastegraph.serving.baskets import Baskets, lines_of, pair_of
-from tastegraph.serving.catalogue import Catalogue, Names
+from tastegraph.serving.catalogue import Catalogue
 from tastegraph.serving.companions import Lines
 from tastegraph.serving.fallback import Fallback
 from tastegraph.serving.snapshot import Snapshot
 from tastegraph.serving.totals import Totals
+from tastegraph.serving.users import Users
 from tastegraph.settings import Settings
 from tastegraph.sparse.rows import Array
 from tastegraph.store.attributes import Kinds, Owner
@@ -57,12 +58,12 @@ class Update(NamedTuple):
 
 
 class Live:
-    def __init__(self, settings: Settings, snapshot: Snapshot, user_ids: list[str | None], loaded: LoadedModel) -> None:
+    def __init__(self, settings: Settings, snapshot: Snapshot, users: Users, loaded: LoadedModel) -> None:
         self.settings, self.snapshot, self.state = settings, snapshot, snapshot.state
         self.model, self._instead_of = loaded.model, loaded.instead_of
         self.model_id = loaded.version.id if loaded.version else None
         self.model_created = loaded.version.created_at / MICROSECONDS if loaded.version else None
-        self.users = Names(user_ids)
+        self.users = users
         self.catalogue = Catalogue(
             snapshot.item_ids, snapshot.titles, snapshot.visibility, snapshot.columns, snapshot.deleted_ids
         )
@@ -175,6 +176,7 @@ class Live:
             self.users.assign(key, name)
         for key, user in changes.users.items():
             self._update_user(key, user)
+            self.users.set_aliases(key, changes.aliases.get(key, ()))
         if update.histories:
             self._update_feedback(update)
         if self._scorer:

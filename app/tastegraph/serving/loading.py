@@ -7,8 +7,10 @@ from tastegraph.progress import Progress, silent
 from tastegraph.serving.cache import CachedFile
 from tastegraph.serving.live import Live, LoadedModel
 from tastegraph.serving.snapshot import load_snapshot
+from tastegraph.serving.users import Users
 from tastegraph.store.contents import read_user_ids
 from tastegraph.store.database import Database
+from tastegraph.store.identity import read_aliases
 from tastegraph.store.state import State, read_state
 from tastegraph.store.versions import load_active
 
@@ -20,8 +22,8 @@ def open_live(database: Database, progress: Progress = silent, worn: State | Non
     snapshot, changes = load_snapshot(database, state, worn, progress)
     model = _load_model(database, progress)
     with database.read() as connection:
-        user_ids = read_user_ids(connection)
-    live = Live(database.settings, snapshot, user_ids, model)
+        users = Users(read_user_ids(connection), read_aliases(connection))
+    live = Live(database.settings, snapshot, users, model)
     live.apply(live.prepare(changes))
     live.warm()
     return live

@@ -15,7 +15,7 @@ from tastegraph.store.erased import erased_marks, erasure_times, were_erased
 from tastegraph.store.feedback import EVENTS, RATINGS, TAGS
 from tastegraph.store.feedback.events import events_by_id
 from tastegraph.store.feedback.kind import Part, RecordKind
-from tastegraph.store.identity import resolve_keys
+from tastegraph.store.identity import account_ids, resolve_keys
 from tastegraph.store.posting import account_for
 from tastegraph.store.statements import MAX_PARAMETERS, Upsert, in_batches, rows_by_key, upsert
 from tastegraph.store.tables import NO_ID, NO_KEY
@@ -95,6 +95,12 @@ def without_erased(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
         is_old = were_erased(connection, erased, list(zip(theirs["user_id"], times, strict=True)))
         rows = pl.concat([rows.filter(~is_theirs), theirs.filter(~pl.Series(is_old, dtype=pl.Boolean))])
     return rows
+
+
+def under_accounts(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
+    """With the account's id in place of each id that was merged into one."""
+    accounts = account_ids(connection, rows["user_id"].drop_nulls().unique())
+    return rows.with_columns(pl.col("user_id").cast(pl.String).replace(accounts)) if accounts else rows
 
 
 def stored_events(connection: Connection, event_ids: Collection[str]) -> pl.DataFrame:

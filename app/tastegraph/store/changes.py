@@ -17,7 +17,7 @@ from tastegraph.store.database import Database
 from tastegraph.store.entities import Entity, read_entities, read_kinds
 from tastegraph.store.feedback import EVENTS, RATINGS
 from tastegraph.store.histories import meanings_of, seconds, text_codes
-from tastegraph.store.identity import read_event_types
+from tastegraph.store.identity import read_aliases, read_event_types
 from tastegraph.store.state import State, read_state
 from tastegraph.store.statements import believable_time, rows_by_key
 from tastegraph.store.tables import NO_KEY
@@ -47,6 +47,7 @@ class Changes:
     kinds: dict[Owner, dict[str, Kind]]
     event_types: dict[str, int]
     deleted_ids: list[str]  # of the deleted `items`; a follower may never have seen them alive
+    aliases: dict[int, list[str]]  # the ids that were merged into `users`
 
 
 _log = tables.changes.c
@@ -90,6 +91,7 @@ def read_changes(database: Database, after: State) -> Changes:
         pairs = connection.execute(_PAIRS, since).all()
         users = _entities(connection, "user", [pair[0] for pair in pairs if pair[1] == NO_KEY])
         items = _entities(connection, "item", [pair[1] for pair in pairs if pair[0] == NO_KEY])
+        aliases = read_aliases(connection, users)
         gone = [key for key, item in items.items() if item is None]
         deleted_ids = [row.id for row in rows_by_key(connection, _DELETED, tables.deleted_items.c["key"], gone)]
         events = (
@@ -98,7 +100,9 @@ def read_changes(database: Database, after: State) -> Changes:
     pairs = [pair for pair in pairs if pair[2] is not None and pair[3] is not None]
     feedback = _feedback(pairs, events, event_types, database.settings)
     user_ids, item_ids = {pair[0]: pair[2] for pair in pairs}, {pair[1]: pair[3] for pair in pairs}
-    return Changes(state, complete, users, items, feedback, user_ids, item_ids, kinds, event_types, deleted_ids)
+    return Changes(
+        state, complete, users, items, feedback, user_ids, item_ids, kinds, event_types, deleted_ids, aliases
+    )
 
 
 def _log_leads_from(connection: Connection, old: State, new: State) -> bool:

@@ -15,17 +15,17 @@ from tastegraph.store.times import now
 from tastegraph.store.transaction import Transaction
 
 
-def remember_erasure(transaction: Transaction, user_id: str, key: int) -> None:
-    """Call while the user's feedback is still there."""
+def remember_erasure(transaction: Transaction, user_ids: Sequence[str], key: int) -> None:
+    """Call with all of the user's ids, while their feedback is still there."""
     connection, salt, time = transaction.connection, transaction.state.store_id, now()
     insert = upsert(connection, tables.erasures)
     insert = insert.on_conflict_do_update(index_elements=["digest"], set_={"time": insert.excluded.time})
-    execute_rows(connection, insert, [(_digest(salt, user_id), time)])
+    execute_rows(connection, insert, [(_digest(salt, user_id), time) for user_id in user_ids])
 
     marks = set(connection.scalars(select(events.c.event_id).where(events.c.user_key == key))) - {NO_ID}
     for row in (ratings.c, events.c):
         ahead = connection.scalars(select(row.time).where(row.user_key == key, row.time > time))
-        marks.update(_moment(user_id, later) for later in ahead)
+        marks.update(_moment(user_id, later) for later in ahead for user_id in user_ids)
     insert = upsert(connection, tables.erased_feedback).on_conflict_do_nothing()
     execute_rows(connection, insert, [(_digest(salt, mark),) for mark in marks])
 

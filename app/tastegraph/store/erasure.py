@@ -7,7 +7,7 @@ from tastegraph.store.attributes import Owner
 from tastegraph.store.database import BusyError, Lock, on_postgres
 from tastegraph.store.erased import remember_erasure
 from tastegraph.store.feedback import KINDS
-from tastegraph.store.identity import TABLE_OF, alone, key_columns, require_key
+from tastegraph.store.identity import TABLE_OF, alone, key_columns, read_aliases, require_key
 from tastegraph.store.posting import touch
 from tastegraph.store.statements import execute_rows, upsert
 from tastegraph.store.transaction import Transaction
@@ -17,9 +17,9 @@ _FEEDBACK = [kind.table for kind in KINDS.values() if not kind.is_trait]
 
 def erase_user(transaction: Transaction, user_id: str) -> None:
     """Remove every row that names the user, and remember enough to pass over their feedback if it comes again."""
-    key = _remove(transaction, "user", user_id)
-    remember_erasure(transaction, user_id, key)
-    for table in (*_FEEDBACK, tables.changes):
+    key, own_id = _remove(transaction, "user", user_id)
+    remember_erasure(transaction, [own_id, *read_aliases(transaction.connection, [key]).get(key, ())], key)
+    for table in (*_FEEDBACK, tables.changes, tables.aliases, tables.accounts):
         transaction.connection.execute(delete(table).where(table.c.user_key == key))
     transaction.touched = {pair for pair in transaction.touched if pair[0] != key} | {alone("user", key)}
     transaction.erased = True
@@ -27,7 +27,7 @@ def erase_user(transaction: Transaction, user_id: str) -> None:
 
 def delete_item(transaction: Transaction, item_id: str) -> None:
     connection = transaction.connection
-    key = _remove(transaction, "item", item_id)
+    key, _ = _remove(transaction, "item", item_id)
     # There is no index by item. Naming the users lets the primary key be probed once for each, instead of scanned.
     every_user = select(tables.users.c["key"])
     for table in _FEEDBACK:
@@ -36,21 +36,21 @@ def delete_item(transaction: Transaction, item_id: str) -> None:
     execute_rows(connection, insert, [(item_id, key)])
 
 
-def keep_imports_out(connection: Connection, subject: str) -> None:
+def keep_imports_out(connection: Connection, subject: str, fate: str = "deleted") -> None:
     """An import's rows are invisible until it commits, and would be left pointing at nothing."""
     if on_postgres(connection) and not connection.scalar(select(func.pg_try_advisory_xact_lock(Lock.BULK.value))):
-        raise BusyError(f"{subject} cannot be deleted while an import is running. Try again when it has ended.")
+        raise BusyError(f"{subject} cannot be {fate} while an import is running. Try again when it has ended.")
 
 
-def _remove(transaction: Transaction, owner: Owner, wanted: str) -> int:
-    """Delete a user's or an item's own row and tags."""
+def _remove(transaction: Transaction, owner: Owner, wanted: str) -> tuple[int, str]:
+    """Delete a user's or an item's own row and tags. Returns its key and id."""
     connection, table = transaction.connection, TABLE_OF[owner]
     keep_imports_out(connection, f"The {owner}")
     key = require_key(connection, owner, wanted)
-    connection.execute(delete(table).where(table.c["key"] == key))
+    own_id = connection.execute(delete(table).where(table.c["key"] == key).returning(table.c.id)).scalar_one()
     transaction.touch([alone(owner, key)])
     for kind in (kind for kind in KINDS.values() if kind.is_trait):
         own, _ = key_columns(kind.table, owner)
         gone = delete(kind.table).where(own == key).returning(kind.table.c.user_key, kind.table.c.item_key)
         touch(kind, transaction, connection.execute(gone))
-    return key
+    return key, own_id

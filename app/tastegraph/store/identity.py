@@ -1,10 +1,11 @@
 """From the ids that callers use to the keys that tables and models use."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Column, Connection, Select, Table, Text, any_, bindparam, func, select
+from sqlalchemy import Column, Connection, Executable, Table, Text, any_, bindparam, func, select
 
 from tastegraph.errors import NotFoundError
 from tastegraph.store import tables
@@ -12,7 +13,7 @@ from tastegraph.store.attributes import Owner
 from tastegraph.store.database import on_postgres
 from tastegraph.store.records import is_id
 from tastegraph.store.spare_keys import create_with_spare_keys
-from tastegraph.store.statements import in_batches, upsert
+from tastegraph.store.statements import in_batches, rows_by_key, upsert
 from tastegraph.store.tables import NO_KEY
 from tastegraph.store.transaction import Transaction
 
@@ -36,13 +37,18 @@ def alone(owner: Owner, key: int) -> tuple[int, int]:
 
 
 @cache
-def _lookup(table: Table, joined: bool) -> Select[str, int]:
-    is_wanted = table.c.id == any_(_IDS) if joined else table.c.id.in_(bindparam("ids", expanding=True))
-    return select(table.c.id, table.c["key"]).where(is_wanted)
+def _lookup(table: Table, joined: bool) -> Executable:
+    ids = bindparam("ids", expanding=True)
+    keys = [table.c["key"], tables.aliases.c.user_key] if table is tables.users else [table.c["key"]]
+    own, *merged = (
+        select(key.table.c.id, key).where(key.table.c.id == any_(_IDS) if joined else key.table.c.id.in_(ids))
+        for key in keys
+    )
+    return own.union_all(*merged) if merged else own
 
 
 def find_keys(connection: Connection, table: Table, ids: Iterable[str]) -> dict[str, int]:
-    """Each must have passed `is_id`."""
+    """Each must have passed `is_id`. An id that was merged into an account has the account's key."""
     joined = on_postgres(connection)
     batches = map(SEPARATOR.join, in_batches(ids)) if joined else in_batches(ids)
     answers = (connection.execute(_lookup(table, joined), {"ids": batch}).all() for batch in batches)
@@ -73,6 +79,25 @@ def resolve_keys(transaction: Transaction, table: Table, ids: Iterable[str]) -> 
         if table in OWNER_OF:
             transaction.touch(alone(OWNER_OF[table], key) for key in created.values())
     return keys
+
+
+def read_aliases(connection: Connection, keys: Iterable[int] | None = None) -> dict[int, list[str]]:
+    """The ids that were merged into each of these users, or into anyone."""
+    found = defaultdict(list)
+    for name, key in rows_by_key(connection, select(tables.aliases), tables.aliases.c.user_key, keys):
+        found[key].append(name)
+    return dict(found)
+
+
+def account_ids(connection: Connection, ids: Collection[str]) -> dict[str, str]:
+    """For those of these ids that were merged, the account's id."""
+    old = tables.aliases.c
+    if not len(ids) or connection.scalar(select(old.id).limit(1)) is None:
+        return {}
+    query = select(old.id, tables.users.c.id).join_from(
+        tables.aliases, tables.users, tables.users.c["key"] == old.user_key
+    )
+    return {row[0]: row[1] for row in rows_by_key(connection, query, old.id, ids)}
 
 
 def read_event_types(connection: Connection) -> dict[str, int]:

@@ -14,7 +14,7 @@ from tastegraph.store.feedback import EVENTS, KINDS
 from tastegraph.store.feedback.events import events
 from tastegraph.store.identity import alone, read_event_types
 from tastegraph.store.spare_keys import set_aside
-from tastegraph.store.tables import NO_TIME, users
+from tastegraph.store.tables import NO_TIME, accounts, users
 from tastegraph.store.times import DAY, now
 from tastegraph.store.transaction import writing
 
@@ -71,6 +71,7 @@ def _has_nothing_else(doomed: ColumnElement[bool], owners: list[int]) -> ColumnE
     return and_(
         key.in_(owners),
         cast(users.c.attributes, Text) == "{}",
+        ~exists().where(accounts.c.user_key == key),
         ~exists().where(events.c.user_key == key, ~doomed),
         *(~exists().where(kind.table.c.user_key == key) for kind in KINDS.values() if kind is not EVENTS),
     )

@@ -92,6 +92,12 @@ attribute_kinds = Table(
     "attribute_kinds", metadata, part_of_key("owner", Text), part_of_key("name", Name), required("kind", Text)
 )
 
+# Users who have been merged into, or given a token.
+accounts = Table("accounts", metadata, part_of_key("user_key", Integer))
+
+# The ids that were merged into an account, and now stand for it. None of them is also in `users`.
+aliases = Table("aliases", metadata, part_of_key("id", Name), required("user_key", Integer, index=True))
+
 # Salted hashes of erased users' ids.
 erasures = Table("erasures", metadata, part_of_key("digest", Name), required("time", BigInteger))
 

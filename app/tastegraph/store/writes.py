@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from tastegraph.errors import TastegraphError, UnavailableError
-from tastegraph.store import erasure, posting
+from tastegraph.store import erasure, merging, posting
 from tastegraph.store.attributes import Owner
 from tastegraph.store.database import BusyError, Database
 from tastegraph.store.entities import id_of, save_entities
@@ -50,6 +50,10 @@ def put_entities(
 
 def erase_user(user_id: str) -> Write:
     return partial(erasure.erase_user, user_id=user_id)
+
+
+def merge_user(user_id: str, guest_id: str, force: bool = False) -> Write:
+    return partial(merging.merge_user, user_id=user_id, guest_id=guest_id, force=force)
 
 
 def delete_item(item_id: str) -> Write:

@@ -7,6 +7,7 @@ from sqlalchemy import BigInteger, Column, Connection, Double, Index, Integer, R
 
 from tastegraph.errors import ConflictError
 from tastegraph.store.feedback.kind import Columns, Fields, RecordKind, Replacement
+from tastegraph.store.identity import account_ids
 from tastegraph.store.records import MAX_COUNT, MAX_VALUE, Event
 from tastegraph.store.statements import rows_by_key
 from tastegraph.store.tables import Name, feedback_table, part_of_key, required
@@ -39,13 +40,15 @@ def events_by_id(connection: Connection, ids: Iterable[str]) -> list[Row[*tuple[
 def _without_retries(transaction: Transaction, rows: list[Fields]) -> list[Fields]:
     stored = events_by_id(transaction.connection, {row["event_id"] for row in rows} - {None})
     known, new = {event.event_id: event._asdict() for event in stored}, []
+    accounts = account_ids(transaction.connection, {row["user_id"] for row in rows if row["event_id"] in known})
     for row in rows:
+        meant = row | {"user_id": accounts[row["user_id"]]} if row["user_id"] in accounts else row
         earlier = known.setdefault(row["event_id"], row) if row["event_id"] else row
         # A retry with no timestamp arrives later than the first attempt did.
         compared = (name for name in EVENTS.parts if name != "timestamp" or row[name] is not None)
         if earlier is row:
             new.append(row)
-        elif any(earlier[name] != row[name] for name in compared):
+        elif any(earlier[name] not in (row[name], meant[name]) for name in compared):
             raise ConflictError(f"event_id: {row['event_id']!r} belongs to another event. Give each its own id.")
     return new
 

@@ -3,14 +3,14 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from tastegraph.serving import lists
 from tastegraph.serving.answers import SimilarUsers
 from tastegraph.serving.options import MAX_LIST
 from tastegraph.store import browsing, writes
 from tastegraph.store.entities import Entity
-from tastegraph.store.records import Id, User, UserFields
+from tastegraph.store.records import Id, Record, User, UserFields
 from tastegraph.web.access import Writer, Written
 from tastegraph.web.api.answers import StoredUser, UserPage
 from tastegraph.web.api.endpoint import Parameters
@@ -21,6 +21,11 @@ router = APIRouter(prefix="/v1/users", tags=["Users"])
 
 class UserChange(UserFields, SentBack):
     user_id: Id | None = None
+
+
+class Merge(Record):
+    guest: Id = Field(alias="from", description="The guest's id.")
+    force: StrictBool = Field(False, description="Merge even an id that is itself an account.")
 
 
 class HowMany(Parameters):
@@ -61,6 +66,12 @@ async def update_user(call: Writer, user_id: Id, body: UserChange) -> Written:
 async def erase_user(call: Writer, user_id: Id) -> Written:
     """Removes the user with all their feedback, and masks them in every model version."""
     return await call.write(writes.erase_user(user_id))
+
+
+@router.post("/{user_id}/merge")
+async def merge_user(call: Writer, user_id: Id, body: Merge) -> Written:
+    """Moves a guest's history to this account, which is created if new. The old id then means the account."""
+    return await call.write(writes.merge_user(user_id, body.guest, body.force))
 
 
 @router.get("/{user_id}/similar")
