@@ -10,6 +10,7 @@ from tastegraph.files.importing import import_tables
 from tastegraph.files.options import ImportOptions
 from tastegraph.files.readers.delimited import read_delimited
 from tastegraph.model.data import NOBODY
+from tastegraph.model.lists.layout import COMING, VERY_NEXT, Ask
 from tastegraph.model.ratings.blend import TOLERANCE
 from tastegraph.model.scorer import Scorer
 from tastegraph.model.train import train
@@ -35,14 +36,14 @@ class Snapshot:
 
     def lists(self, model, task):
         scorer, eligible = Scorer(model, self.data, NEW_ITEM_SHARE), self._item_ids.astype(bool)
-        scorer.offer(eligible)
+        scorer.visible, purpose = eligible, VERY_NEXT if task.split == "next" else COMING
         shortlist = self._keys_of("item_id", task.shortlist or [])
         shortlist = shortlist[shortlist != NOBODY]
 
         def best(profile):
             if task.shortlist:
                 return shortlist[np.argsort(-scorer.score(profile, shortlist).scores, kind="stable")[:LIST_LENGTH]]
-            return scorer.top(profile, LIST_LENGTH, eligible, horizon="next" if task.split == "next" else "soon").keys
+            return scorer.top(profile, Ask(LIST_LENGTH, eligible, purpose=purpose)).keys
 
         users = zip(task.wanted, self._keys_of("user_id", task.wanted), strict=True)
         return {user: self._item_ids[best(scorer.profile(key))].tolist() for user, key in users}

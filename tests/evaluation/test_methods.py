@@ -8,6 +8,7 @@ import pytest
 from tastegraph.errors import InvalidInputError
 from tastegraph.evaluation import baselines, methods
 from tastegraph.evaluation.methods import METHODS, NEED_RATINGS, Candidate, fit
+from tastegraph.model.lists.layout import Ask
 from tastegraph.model.scorer import Scorer
 from tastegraph.model.train import train
 from tests.support import dense
@@ -103,7 +104,7 @@ def test_events_alone_give_lists_or_a_reason(method):
 def test_what_is_measured_is_what_is_served(served, corpus):
     data, users = corpus.data, np.arange(1, 30, dtype=np.int32)
     scorer, measured = Scorer(train(data, served), data), fit(Candidate.of(served), data)
-    lists = [scorer.top(scorer.profile(user), 5, corpus.catalogue).keys.tolist() for user in users]
+    lists = [scorer.top(scorer.profile(user), Ask(5, corpus.catalogue)).keys.tolist() for user in users]
     assert [shown.tolist() for shown in measured.top(users, corpus.catalogue, 5)] == lists
     pairs = users, users + 1, np.full(len(users), np.nan)
     assert measured.predict(*pairs) == pytest.approx(scorer.predict(*pairs).rating)
