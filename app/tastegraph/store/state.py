@@ -1,6 +1,6 @@
 """The store's one row of counters and pointers, and the rating scale that it holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, select
 
@@ -25,6 +25,7 @@ class State:
     scale_high: float | None
     active_model_id: int | None
     held: bool  # a rollback stops automatic retraining
+    secret: str = field(repr=False)  # random; see `signing`
 
     @property
     def scale(self) -> Scale:

@@ -74,6 +74,7 @@ state = Table(
     Column("scale_high", Double),
     Column("active_model_id", Integer),
     required("held", Boolean, server_default=false()),
+    required("secret", Text, server_default=""),
 )
 
 users = _named("users", required("attributes", JSON, server_default="{}"))
