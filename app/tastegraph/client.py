@@ -11,6 +11,7 @@ from tastegraph.transport import Transport, batches, path_of
 
 if TYPE_CHECKING:
     from tastegraph.serving.answers import ItemList, OnePrediction, Prediction, SimilarUsers, UserItems
+    from tastegraph.serving.page import Page
     from tastegraph.web.api.answers import JobReport, Models, StoredEvent, StoredItem, StoredRating, StoredUser
 
 Id = str | int
@@ -20,7 +21,7 @@ Rows = Row | Iterable[Row]
 ENTRIES_A_REQUEST = 20_000  # users times `n`, in a batch of lists
 EXPLAINED_A_REQUEST = 1_000  # the server's limit on entries with reasons
 JOB_POLL_SECONDS = 0.25
-REPEATABLE = ("where", "exclude", "boost", "cap")
+REPEATABLE = ("where", "exclude", "boost", "cap", "fields")
 
 
 class ListOptions(TypedDict, total=False):
@@ -29,7 +30,10 @@ class ListOptions(TypedDict, total=False):
     exclude: Id | Iterable[Id]
     boost: str | Iterable[str]
     cap: str | Iterable[str]
-    repeats: bool
+    repeats: bool | Literal["only"]
+    fields: str | Iterable[str]
+    group: str
+    because: bool
     cursor: str | None
 
 
@@ -69,7 +73,7 @@ class Client:
         return self._list(path_of("users", user_id, "recommendations"), options)
 
     def recommend_to_visitor(self, visitor: Row, **options: Unpack[PersonalOptions]) -> ItemList:
-        """`visitor` may hold ratings, events, item_ids (a basket), attributes and tags. Nothing is stored."""
+        """`visitor` may hold a user_id, ratings, events, item_ids (a basket), attributes and tags. None is stored."""
         return self._list("/v1/recommendations", body={**visitor, **_listed(options)})
 
     def recommend_to_many(self, user_ids: Iterable[Id], **options: Unpack[PersonalOptions]) -> Iterator[UserItems]:
@@ -105,6 +109,41 @@ class Client:
         rows = ({"user_id": pair[0], "item_id": pair[1]} if isinstance(pair, Sequence) else pair for pair in pairs)
         bodies = ({"pairs": batch} for batch in batches(rows, self._batch_size))
         return [entry for body in bodies for entry in self._transport.read("/v1/predictions", body=body)["predictions"]]
+
+    # Placements
+
+    def page(self, placements: str | Iterable[str], user_id: Id | None = None, **context: Any) -> Page:
+        """A row for each placement. `context` may hold item_ids (the page's item or basket), where and exclude."""
+        body = {"placements": placements, "user_id": user_id, **context}
+        return cast("Page", self._transport.read("/v1/page", body=_listed(body, "placements", "item_ids")))
+
+    def placements(self) -> dict[str, Any]:
+        """All of them, as the file that `import_placements` takes."""
+        return dict(self._transport.read("/v1/admin/placements"))
+
+    def import_placements(self, file: Row, *, prune: bool = False) -> int:
+        """Saves all of them or none. `prune` deletes those that the file lacks."""
+        return self._write("PUT", "/v1/admin/placements", file, {"prune": prune})
+
+    def placement(self, name: str) -> dict[str, Any]:
+        return dict(self._transport.read(path_of("admin", "placements", name)))
+
+    def put_placement(self, name: str, placement: Row) -> dict[str, Any]:
+        """Gives its `version`, and any `warnings`."""
+        return dict(self._transport.write("PUT", path_of("admin", "placements", name), placement))
+
+    def delete_placement(self, name: str) -> int:
+        return self._write("DELETE", path_of("admin", "placements", name))
+
+    def placement_versions(self, name: str) -> list[dict[str, Any]]:
+        return list(self._transport.read(path_of("admin", "placements", name, "versions"))["versions"])
+
+    def undo_placement(self, name: str, version: int | None = None) -> int:
+        """Saves an earlier version again; by default, the one before the latest change."""
+        if version is None:  # named here, or a retry would undo the undoing
+            earlier = (each["version"] for each in self.placement_versions(name)[1:] if each["placement"])
+            version = next(earlier, None)
+        return self._write("POST", path_of("admin", "placements", name, "undo"), {"version": version})
 
     # Writes
 
@@ -239,10 +278,10 @@ def _identified(event: Row) -> Row:
     return event
 
 
-def _listed(options: Row) -> Row:
+def _listed(options: Row, *others: str) -> Row:
     """Each repeatable option as a list, be it one value, a set, an array or a generator. None is not given."""
     given = {name: value for name, value in options.items() if value is not None}
-    return given | {name: _as_list(given[name]) for name in REPEATABLE if name in given}
+    return given | {name: _as_list(given[name]) for name in (*REPEATABLE, *others) if name in given}
 
 
 def _as_list(values: Any) -> list[Any]:

@@ -35,5 +35,7 @@ def with_list_options(command: Callable[..., None]) -> Callable[..., None]:
 def _parameter(name: str, field: FieldInfo) -> Parameter:
     flags = [f"--{name.replace('_', '-')}", *([f"-{name}"] if len(name) == 1 else [])]
     kind, default = (list[str] | None, None) if is_repeatable(field) else (field.annotation, field.default)
+    if name == "repeats":
+        kind = bool
     annotation = Annotated[kind, Option(*flags, help=field.description)]  # type: ignore[valid-type]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

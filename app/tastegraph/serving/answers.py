@@ -2,6 +2,8 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+from tastegraph.store.records import Value
+
 Evidence = Literal["history", "attributes", "popularity"]
 Verdict = Literal[
     "listed", "unknown", "hidden", "seen", "excluded", "served", "filtered", "capped", "not_drawn", "outranked"
@@ -31,12 +33,13 @@ class Signal(TypedDict):
 
 
 class Entry(TypedDict):
-    """Scores are on a log scale and compare within one list. Only `rank` lists unknown items, with no score."""
+    """Scores are on a log scale and compare within one list. Pins, and unknown items in `rank`, have none."""
 
     item_id: str
     title: str | None
     score: float | None
-    source: Evidence | Literal["unknown"]
+    source: Evidence | Literal["unknown", "pinned"]
+    attributes: NotRequired[dict[str, Value]]
     predicted_rating: NotRequired[float]
     reasons: NotRequired[list[Signal]]
 

@@ -4,16 +4,15 @@ import logging
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from copy import deepcopy
-from difflib import get_close_matches
 from typing import TypedDict
 
 import numpy as np
 
 from tastegraph.errors import InvalidInputError
 from tastegraph.model.data import NOBODY
-from tastegraph.serving.facets import EMPTY, TAG_NAME, Column, columns_of, passing, replaced
-from tastegraph.serving.rules import parse_boost, parse_filter
-from tastegraph.serving.slips import slip_in
+from tastegraph.serving.facets import EMPTY, TAG_NAME, Column, Variants, columns_of, passing, replaced
+from tastegraph.serving.rules import Bound, parse_filter
+from tastegraph.serving.slips import slip_in, unknown_attribute
 from tastegraph.serving.visibility import Visibility
 from tastegraph.sparse.rows import Array, grown
 from tastegraph.store.entities import Entity
@@ -76,6 +75,8 @@ class Catalogue:
         self._columns = dict(columns)
         self._remembered: dict[Hashable, Array] = {}
         self._remembered_until = 0.0
+        self._sound: set[str] = set()  # filters that have passed `check_filter`
+        self._variants: dict[str, Variants] = {}
         self._strays_told = 0
         self._review_visibility()
 
@@ -119,6 +120,7 @@ class Catalogue:
         strays = self._visibility.strays()
         self.visible = self._visibility.shown & ~strays
         self._remembered.clear()
+        self._sound.clear()
         if (count := int(np.count_nonzero(strays))) > 2 * self._strays_told:  # so that they cannot flood the log
             self._strays_told = count
             logger.warning(
@@ -126,20 +128,25 @@ class Catalogue:
                 *self.strays().values(),
             )
 
-    def eligible(self, where: tuple[str, ...], with_strays: bool = False) -> Array:
+    def eligible(self, where: tuple[Bound, ...], with_strays: bool = False) -> Array:
         """For each key, whether the item is visible and passes every filter. Do not change the array."""
         allowed = self._visibility.shown if with_strays else self.visible
         if not where:
             return allowed
         return self._remember(("where", where, with_strays), lambda: self._passing_all(allowed, where))
 
-    def bonus(self, boosts: tuple[str, ...]) -> Array | None:
+    def bonus(self, boosts: tuple[tuple[Bound, float], ...]) -> Array | None:
         """What the boosts add to each item's score."""
         return self._remember(("boost", boosts), lambda: self._sum_of(boosts)) if boosts else None
 
-    def passing(self, text: str, field: str = "where") -> Array:
+    def passing(self, bound: Bound) -> Array:
         """For each key, whether the item passes this filter, be it hidden or not."""
-        return self._remember(text, lambda: self._passing(text, field))
+
+        def make() -> Array:
+            rule = parse_filter(bound.text)
+            return passing(self.column(rule.attribute), rule, self.size, bound.codes)
+
+        return self._remember(bound, make)
 
     def excluded(self, item_ids: Collection[str]) -> Array:
         """Their keys. An unknown id is passed over, unless it is known ones joined by commas."""
@@ -149,31 +156,40 @@ class Catalogue:
                 raise InvalidInputError(f"exclude: no item has the id {name!r}. Give each id as a value of its own.")
         return self.names.keys_of(item_ids)
 
-    def column(self, name: str, field: str) -> Column:
-        """A name that the store has never had is a slip. Before there are any items, nobody can tell."""
-        if name not in self.attributes and name != TAG_NAME and self.names.keys:
-            nearest = get_close_matches(name, [*self.attributes, TAG_NAME], n=1)
-            fix = f"Did you mean {nearest[0]!r}?" if nearest else "Check its spelling, or give it to an item first."
-            raise InvalidInputError(f"{field}: no item has had the attribute {name!r}. {fix}")
+    def column(self, name: str) -> Column:
         return self._columns.get(name, EMPTY)
 
-    def _passing(self, text: str, field: str) -> Array:
-        """With a backslash in it, a filter is taken to be meant as written."""
-        rule = parse_filter(text, field)
-        column = self.column(rule.attribute, field)
-        if "\\" not in text and (slip := slip_in(rule, column, {*self.attributes, TAG_NAME})):
-            raise InvalidInputError(f"{field}: {text!r}: {slip}")
-        return passing(column, rule, self.size)
+    def variants(self, name: str) -> Variants:
+        if name not in self._variants or self._variants[name].column is not self.column(name):
+            self._variants[name] = Variants(self.column(name))
+        return self._variants[name]
 
-    def _passing_all(self, mask: Array, where: tuple[str, ...]) -> Array:
-        for text in where:
-            mask = mask & self.passing(text)
+    def check_attribute(self, name: str, field: str) -> None:
+        """A name that the store has never had is a slip. Before there are any items, nobody can tell."""
+        if name not in self.attributes and name != TAG_NAME and self.names.keys:
+            raise unknown_attribute(field, "item", name, self.attributes)
+
+    def check_filter(self, text: str, field: str) -> None:
+        """With a backslash in it, a filter is taken to be meant as written."""
+        if text in self._sound:
+            return
+        rule = parse_filter(text, field)
+        self.check_attribute(rule.attribute, field)
+        if "\\" not in text and (slip := slip_in(rule, self.column(rule.attribute), {*self.attributes, TAG_NAME})):
+            raise InvalidInputError(f"{field}: {text!r}: {slip}")
+        if len(self._sound) >= MOST_REMEMBERED:
+            self._sound.clear()
+        self._sound.add(text)
+
+    def _passing_all(self, mask: Array, where: tuple[Bound, ...]) -> Array:
+        for bound in where:
+            mask = mask & self.passing(bound)
         return mask
 
-    def _sum_of(self, boosts: tuple[str, ...]) -> Array:
+    def _sum_of(self, boosts: tuple[tuple[Bound, float], ...]) -> Array:
         bonus = np.zeros(self.size, np.float32)
-        for rule, amount in map(parse_boost, boosts):
-            bonus += self.passing(rule, "boost") * np.float32(amount)
+        for bound, amount in boosts:
+            bonus += self.passing(bound) * np.float32(amount)
         return bonus
 
     def _remember(self, name: Hashable, make: Callable[[], Array]) -> Array:

@@ -5,8 +5,9 @@ import numpy as np
 from tastegraph.model.answers import Ranked
 from tastegraph.model.data import NOBODY
 from tastegraph.serving.answers import Diagnosis, Verdict
+from tastegraph.serving.checks import check_request
 from tastegraph.serving.fallback import with_seen
-from tastegraph.serving.listing import Selection, select
+from tastegraph.serving.listing import Selection, bind, select
 from tastegraph.serving.live import Live
 from tastegraph.serving.options import MAX_LIST
 from tastegraph.serving.rankers import purpose_of, ranked, scored
@@ -15,6 +16,7 @@ from tastegraph.serving.request import ListRequest
 
 
 def why_not(live: Live, request: ListRequest, item_id: str) -> Diagnosis:
+    check_request(live, request)
     selection = select(live, request)
     listed = ranked(live, request, selection)
     key = live.catalogue.names.key_of(item_id)
@@ -58,7 +60,8 @@ def _obstacle(live: Live, request: ListRequest, selection: Selection, item_id: s
     if key in selection.served:
         return "served", "It was on an earlier page."
     for text in request.where:
-        if not catalogue.passing(text)[key]:
+        bound = bind(live, text, request, selection.profile.key, selection.context)
+        if bound and not catalogue.passing(bound)[key]:
             return "filtered", f"It does not pass the filter {text}."
     return None
 

@@ -7,12 +7,14 @@ workers can share, however long its text.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.serving.rules import Filter, as_time, day_of
-from tastegraph.sparse.rows import Array
+from tastegraph.serving.rules import Filter, Range, as_time, day_of
+from tastegraph.sparse.rows import Array, spans
 from tastegraph.store.attributes import as_number, as_text, values_of
 from tastegraph.store.entities import Entity
 from tastegraph.store.histories import text_codes
@@ -31,23 +33,42 @@ class Column(NamedTuple):
     numbers: Array  # float64; NaN for text
     times: Array  # float64; NaN unless the text is a date
 
-    def take(self, cells: Array) -> Column:
+    def take(self, cells: Array | slice) -> Column:
         return Column(*(part[cells] for part in self))
 
     def codes_of(self, items: Array) -> list[list[int]]:
         starts, stops = np.searchsorted(self.items, items), np.searchsorted(self.items, items, "right")
-        return [self.codes[start:stop].tolist() for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)]
+        codes = iter(self.codes[spans(starts, stops)].tolist())
+        return [list(filter(None, islice(codes, count))) for count in (stops - starts).tolist()]
+
+    def cells_of(self, items: Array) -> Array:
+        return spans(self.items.searchsorted(items), self.items.searchsorted(items, "right"))
 
     def holders(self, codes: Array | list[int]) -> Array:
         return self.items[np.isin(self.codes, codes, kind="sort")]
 
     def cells_like(self, texts: Sequence[str]) -> Array:
         """Whether each cell has one of the values: as it is written or, if no cell has that, in another case."""
-        texts = [*texts, *(as_text(number) for text in texts if (number := as_number(text.strip())) is not None)]
+        texts = _with_numbers(texts)
         cells = np.isin(self.codes, codes := text_codes(texts), kind="sort")
         if missing := [texts[at] for at in np.flatnonzero(~np.isin(codes, self.codes[cells]))]:
             cells |= np.isin(self.loose_codes, _loose_codes(missing), kind="sort")
         return cells
+
+
+class Variants:
+    """Finds the items that share a value with some others, with no pass over the column."""
+
+    def __init__(self, column: Column) -> None:
+        self.column = column
+        cells = np.flatnonzero(column.codes != 0)  # empty text joins nothing
+        cells = cells[np.argsort(column.codes[cells], kind="stable")]
+        self._codes, self._items = column.codes[cells], column.items[cells].astype(np.int32)
+
+    def of(self, items: Array) -> Array:
+        """They include the items themselves, if those have a value."""
+        codes = np.unique(self.column.codes[self.column.cells_of(items)])
+        return self._items[spans(self._codes.searchsorted(codes), self._codes.searchsorted(codes, "right"))]
 
 
 EMPTY = Column(*(np.zeros(0, kind) for kind in (np.intp, np.int64, np.int64, np.float64, np.float64)))
@@ -74,16 +95,42 @@ def replaced(columns: Mapping[str, Column], touched: Array, fresh: Mapping[str, 
     return changed
 
 
-def passing(column: Column, rule: Filter, size: int) -> Array:
-    """For each item key, whether it passes."""
+def passing(column: Column, rule: Filter, size: int, loose_codes: Sequence[int] = ()) -> Array:
+    """For each item key, whether it passes. `loose_codes` are further values."""
     matched = np.zeros(size, bool)
     if rule.values:
         matched[column.items[column.cells_like([_spelling(rule.attribute, text) for text in rule.values])]] = True
-    days = filter(None, (day_of(text.strip()) for text in rule.values))  # a date alone finds the times within it
-    for low, high, of_dates in (*rule.ranges, *days):
+    if loose_codes:
+        matched[column.items[np.isin(column.loose_codes, loose_codes, kind="sort")]] = True
+    for low, high, of_dates in _ranges(rule):
         values = column.times if of_dates else column.numbers
         matched[column.items.compress((low <= values) & (values <= high))] = True
     return ~matched if rule.negated else matched
+
+
+def any_passes(cells: Column, rule: Filter) -> bool:
+    """Whether the one user who has these cells passes."""
+    matched = not _wanted_codes(rule.values).isdisjoint(cells.loose_codes.tolist()) or any(
+        low <= value <= high
+        for low, high, of_dates in _ranges(rule)
+        for value in (cells.times if of_dates else cells.numbers).tolist()
+    )
+    return matched != rule.negated
+
+
+@lru_cache(1024)
+def _wanted_codes(values: tuple[str, ...]) -> frozenset[int]:
+    return frozenset(_loose_codes(_with_numbers(values)).tolist())
+
+
+def _ranges(rule: Filter) -> list[Range]:
+    """A date alone finds the times within it."""
+    return [*rule.ranges, *filter(None, (day_of(text.strip()) for text in rule.values))]
+
+
+def _with_numbers(texts: Sequence[str]) -> list[str]:
+    """`7.0` also finds 7."""
+    return [*texts, *(as_text(number) for text in texts if (number := as_number(text.strip())) is not None)]
 
 
 def _column(cells: list[tuple[int, str]]) -> Column:

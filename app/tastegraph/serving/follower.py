@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tastegraph.errors import TastegraphError, UnavailableError, UnknownRevisionError
 from tastegraph.serving.live import Live, Update
 from tastegraph.serving.loading import open_live
+from tastegraph.serving.placements import Spots, read_spots
 from tastegraph.store.changes import read_changes
 from tastegraph.store.database import Database
 from tastegraph.store.keys import Scope, key_scopes
@@ -43,7 +44,8 @@ class Follower:
     def __init__(self, database: Database) -> None:
         self._database, self._threads = database, ThreadPoolExecutor(THREADS, "tastegraph")
         self.scopes: dict[str, Scope] = {}  # by the key's digest
-        self._keys_revision = -1
+        self.spots = Spots()
+        self._keys_revision = self._placements_revision = -1
         self._gap: Gap | None = None
         self._rebuild: asyncio.Future[Live] | None = None
         self._rebuild_from = 0.0
@@ -116,6 +118,9 @@ class Follower:
         # A new `Live` is sure to be whole only as far as its snapshot: an import may have ended while it was built.
         before = live.snapshot.state if rebuilt or starting else live.state
         state, update, scopes = await self._loop.run_in_executor(self._threads, self._read, live, expect_writes)
+        if state.placements_revision != self._placements_revision:
+            self.spots = await self._loop.run_in_executor(self._threads, self._read_spots)
+            self._placements_revision = state.placements_revision
         if update:
             live.apply(update)
         live.state = state
@@ -158,6 +163,10 @@ class Follower:
             with self._database.connect() as connection:
                 scopes = key_scopes(connection)
         return state, update, scopes
+
+    def _read_spots(self) -> Spots:
+        with self._database.connect() as connection:
+            return read_spots(connection)
 
     def _build(self, worn: State | None) -> Live:
         return open_live(self._database, self._give_up_if_stopping, worn)

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tastegraph.model.answers import Profile, Ranked
-from tastegraph.model.data import NOBODY
+from tastegraph.model.data import NOBODY, History
+from tastegraph.model.liking import LikingScale, likings
 from tastegraph.serving.cursor import decode_cursor
-from tastegraph.serving.facets import Column
+from tastegraph.serving.facets import Column, Variants
 from tastegraph.serving.fallback import with_seen
 from tastegraph.serving.live import Live
 from tastegraph.serving.request import ListRequest
-from tastegraph.serving.rules import parse_cap
-from tastegraph.serving.visitor import visitor_profile
+from tastegraph.serving.rules import ITEM, USER, Bound, parse_boost, parse_cap, parse_filter, references_in
+from tastegraph.serving.visitor import profile_of
 from tastegraph.sparse.rows import Array
 
 Top = Callable[[int, Array], Ranked]  # the best n of the eligible items
@@ -28,41 +29,93 @@ class Selection(NamedTuple):
     """A request, as keys and arrays."""
 
     profile: Profile
-    item: int  # the page's, or NOBODY
+    context: Array  # the page's item or basket, less what the store does not know
     eligible: Array
     excluded: Array
     bonus: Array | None
     caps: Sequence[tuple[Column, int]]
     served: Array
+    variants: Variants | None
+    placed: Sequence[int] = ()  # already in the row, so they count toward its caps
+
+    def without(self, keys: Sequence[int], placed: Sequence[int] = ()) -> Selection:
+        """Leaves out these items and their variants too."""
+        if not keys:
+            return self
+        more = _with_variants(np.array(keys, np.int32), self.variants)
+        return self._replace(excluded=np.concatenate([self.excluded, more]), placed=placed)
+
+    def allows(self, key: int, request: ListRequest) -> bool:
+        history = self.profile.history
+        at = history.item.searchsorted(key)
+        is_seen = not request.repeats and at < len(history.item) and history.item[at] == key and history.seen[at]
+        return bool(self.eligible[key]) and not is_seen and not (len(self.excluded) and key in self.excluded)
 
 
-def select(live: Live, request: ListRequest) -> Selection:
-    catalogue = live.catalogue
-    if request.user_id is not None:
-        profile = live.profile(live.users.key_of(request.user_id))
-    else:
-        profile = visitor_profile(live, request) if request.kind == "recommendations" else live.profile(NOBODY)
-    item = catalogue.names.key_of(request.item_ids[0]) if request.item_ids else NOBODY
+def select(live: Live, request: ListRequest, profile: Profile | None = None) -> Selection:
+    """A page gives the `profile`, which all its rows share."""
+    catalogue, is_rank = live.catalogue, request.kind == "rank"
+    if profile is None:
+        profile = profile_of(live, request.user_id, request, with_basket=is_rank or request.kind == "recommendations")
+    context = catalogue.names.keys_of(request.item_ids) if request.item_ids else _NO_KEYS
+    context = context[context != NOBODY] if request.item_ids else context
+    served = decode_cursor(request.cursor) if request.cursor else _NO_KEYS
+    variants = None if request.group is None else catalogue.variants(request.group)
 
-    excluded = served = decode_cursor(request.cursor) if request.cursor else _NO_KEYS
-    if request.exclude or request.cursor:
-        excluded = np.append(catalogue.excluded(request.exclude), served)
-        excluded = excluded[(excluded >= 0) & (excluded < catalogue.size)]
-    if request.kind != "recommendations":  # there the scorer leaves out what was seen, a basket included
-        excluded = excluded if request.repeats else with_seen(excluded, profile.history)
-        excluded = excluded if item == NOBODY else np.append(excluded, np.int32(item))
-    caps = [(catalogue.column(name, "cap"), most) for name, most in map(parse_cap, request.cap)]
-    eligible = catalogue.eligible(request.where, with_strays=request.kind == "rank")
-    bonus = catalogue.bonus(request.boost)
-    return Selection(profile, item, eligible, excluded, bonus, caps, served)
+    excluded = _NO_KEYS if is_rank and request.repeats else context
+    if request.cursor:
+        excluded = np.append(excluded, served[(served >= 0) & (served < catalogue.size)])
+    if not request.repeats and (variants or request.kind != "recommendations"):  # else the scorer leaves them out
+        excluded = with_seen(excluded, profile.history)
+    excluded = _with_variants(excluded, variants)
+    if request.exclude:
+        named = catalogue.excluded(request.exclude)
+        excluded = np.append(excluded, named[named != NOBODY])
+
+    caps = [(catalogue.column(name), most) for name, most in map(parse_cap, request.cap)]
+    caps += [(variants.column, 1)] if variants else []
+    where = [bound for text in request.where if (bound := bind(live, text, request, profile.key, context))]
+    boosts = [
+        (bound, amount)
+        for text, amount in map(parse_boost, request.boost)
+        if (bound := bind(live, text, request, profile.key, context))
+    ]
+    eligible = catalogue.eligible(tuple(where), with_strays=is_rank)
+    return Selection(profile, context, eligible, excluded, catalogue.bonus(tuple(boosts)), caps, served, variants)
+
+
+def bind(live: Live, text: str, request: ListRequest, user: int, context: Array) -> Bound | None:
+    """None if the filter refers to a value that the item or user lacks: such a filter is left out."""
+    if not (references := references_in(text)):
+        return Bound(text)
+    name, codes = parse_filter(text).attribute, []
+    if ITEM in references:
+        column = live.catalogue.column(name)
+        codes += column.loose_codes[column.cells_of(context)].tolist()
+    if USER in references:
+        codes += live.user_facets.cells(user, name, request.attributes).loose_codes.tolist()
+    return Bound(text, tuple(sorted(set(codes)))) if any(codes) else None
+
+
+def taken_before(history: History, scale: LikingScale) -> Array:
+    """The items that the user bought, played or rated, less those that they returned or disliked."""
+    return history.item[
+        history.seen & (likings(history, scale) >= 0) & ~(np.isnan(history.rating) & (history.strength <= 0))
+    ]
+
+
+def _with_variants(keys: Array, variants: Variants | None) -> Array:
+    return np.append(keys, variants.of(keys)) if variants and len(keys) else keys
 
 
 def draw(top: Top, n: int, selection: Selection) -> Ranked:
     """The best n that the caps allow."""
     if not selection.caps:
         return top(n, selection.eligible)
-    eligible, pages = selection.eligible.copy(), []
+    eligible, pages = selection.eligible, []
     counts: list[Counter[int]] = [Counter() for _ in selection.caps]
+    for (column, _), count in zip(selection.caps, counts, strict=True) if selection.placed else ():
+        count.update(code for codes in column.codes_of(np.array(selection.placed)) for code in codes)
     while True:
         asked = SPARE * n
         drawn = top(asked, eligible)
@@ -72,6 +125,7 @@ def draw(top: Top, n: int, selection: Selection) -> Ranked:
         if not n or len(drawn.keys) < asked:
             return Ranked(*map(np.concatenate, zip(*pages, strict=True)))
         # Shut out every item with a value that is used up, so that the next draw reaches past all of them.
+        eligible = eligible.copy()
         eligible[drawn.keys] = False
         for (column, most), count in zip(selection.caps, counts, strict=True):
             eligible[column.holders([code for code, used in count.items() if used >= most])] = False

@@ -9,6 +9,7 @@ import numpy as np
 from tastegraph.errors import InvalidInputError
 from tastegraph.model.answers import Ranked
 from tastegraph.serving.answers import EVIDENCE, Entry, ItemList, ItemLists, SimilarUsers, UserItems
+from tastegraph.serving.checks import check_request
 from tastegraph.serving.cursor import encode_cursor
 from tastegraph.serving.listing import Selection, select
 from tastegraph.serving.live import Live
@@ -25,9 +26,10 @@ TURN_SECONDS = 0.002  # a batch lets other requests in this often
 
 def answer(live: Live, request: ListRequest) -> ItemList:
     _check_size(min(len(request.candidates), request.n), request, "Send fewer items, or a lower n.")
+    check_request(live, request)
     selection = select(live, request)
     found = ranked(live, request, selection)
-    items, keys = _entries(live, request, selection, found), found.keys
+    items, keys = entries(live, request, selection, found), found.keys
     if request.candidates:
         unknown = dict(_unknown(live, request, selection)[: request.n - len(items)])
         items += [{"item_id": name, "title": None, "score": None, "source": "unknown"} for name in unknown]
@@ -65,13 +67,20 @@ def similar_users(live: Live, user_id: str, n: int) -> SimilarUsers:
     }
 
 
-def _entries(live: Live, request: ListRequest, selection: Selection, found: Ranked) -> list[Entry]:
+def entries(
+    live: Live, request: ListRequest, selection: Selection, found: Ranked, are_pins: bool = False
+) -> list[Entry]:
     """The one place where an option adds to the entries, whatever the kind of list."""
     ids, titles = live.catalogue.names.ids, live.catalogue.titles
     items: list[Entry] = [
         {"item_id": ids[key] or "", "title": titles[key], "score": score, "source": EVIDENCE[source]}
         for key, score, source in zip(found.keys.tolist(), found.scores.tolist(), found.sources.tolist(), strict=True)
     ]
+    for entry in items if are_pins else ():
+        entry["score"], entry["source"] = None, "pinned"
+    if request.fields:
+        for entry, key in zip(items, found.keys.tolist(), strict=True):
+            entry["attributes"] = live.details.named(key, request.fields)
     if request.predict:
         for entry, rating in zip(items, predicted_ratings(live, selection.profile, found.keys), strict=True):
             entry["predicted_rating"] = rating
@@ -87,7 +96,7 @@ def _unknown(live: Live, request: ListRequest, selection: Selection) -> list[tup
 
     Having no key, each goes in the cursor by its place in the request, made negative.
     """
-    if not all(parse_filter(text).negated for text in request.where):
+    if request.repeats == "only" or not all(parse_filter(text).negated for text in request.where):
         return []
     known, deleted = live.catalogue.names.keys, live.catalogue.deleted_ids
     excluded, served = set(request.exclude), set(selection.served.tolist())

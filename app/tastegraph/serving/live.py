@@ -19,9 +19,11 @@ from tastegraph.model.trends import Trends
 from tastegraph.serving.baskets import Baskets, lines_of, pair_of
 from tastegraph.serving.catalogue import Catalogue
 from tastegraph.serving.companions import Lines
+from tastegraph.serving.details import Details
 from tastegraph.serving.fallback import Fallback
 from tastegraph.serving.snapshot import Snapshot
 from tastegraph.serving.totals import Totals
+from tastegraph.serving.user_facets import UserFacets
 from tastegraph.serving.users import Users
 from tastegraph.settings import Settings
 from tastegraph.sparse.rows import Array
@@ -67,6 +69,7 @@ class Live:
         self.catalogue = Catalogue(
             snapshot.item_ids, snapshot.titles, snapshot.visibility, snapshot.columns, snapshot.deleted_ids
         )
+        self.details, self.user_facets = Details(snapshot.details), UserFacets(snapshot.user_columns)
         self.totals: Totals = deepcopy(snapshot.totals)
         self.baskets = Baskets(snapshot.baskets)
         self.kinds: Mapping[Owner, Kinds] = {}
@@ -128,6 +131,9 @@ class Live:
             if key in self._histories or key in self._traits:
                 self._profiles[key] = profile
         return profile
+
+    def traits(self, key: int) -> Mapping[Trait, float]:
+        return self._traits[key] if key in self._traits else self.snapshot.data.user_traits.row(key)
 
     def changed_profiles(self, keys: Array) -> dict[int, Profile]:
         """Those of these users who are not as the snapshot has them."""
@@ -193,6 +199,7 @@ class Live:
     def _update_items(self, items: Mapping[int, Entity | None]) -> None:
         self._grow(max(items) + 1)
         self.catalogue.update(items)
+        self.details.update(items)
         for key in (key for key, item in items.items() if item is None):
             self.totals.forget(key)
             self.trends.forget(key)
@@ -203,6 +210,7 @@ class Live:
 
     def _update_user(self, key: int, user: Entity | None) -> None:
         self.users.assign(key, user.id if user else None)
+        self.user_facets.update({key: user})
         self._traits[key] = self._traits_of(user, "user")
         self._profiles.pop(key, None)
         if user is None:

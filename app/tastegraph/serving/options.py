@@ -6,20 +6,44 @@ dashboard's playground all read these classes.
 
 from typing import Annotated, Literal, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.fields import FieldInfo
 
 from tastegraph.store.records import MAX_BATCH
 
 MAX_LIST = 1_000
 MAX_RULES = 50
+MAX_DAYS = 3_650
 
 Rule = Annotated[str, Field(min_length=1, max_length=4_000)]
 Rules = Annotated[tuple[Rule, ...], Field(max_length=MAX_RULES)]
 
 
-class ListOptions(BaseModel):
-    """The controls that every list takes."""
+def _split_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part.strip() for name in names for part in name.split(","))
+
+
+def _check_repeats(value: object) -> object:
+    """One plain error, where the union would give one for each of its members."""
+    if isinstance(value, str) and value.lower() not in ("only", "true", "false", "1", "0", "yes", "no", "on", "off"):
+        raise ValueError("give true, false or only")
+    return value
+
+
+Repeats = Annotated[bool | Literal["only"], BeforeValidator(_check_repeats)]
+Horizon = Annotated[
+    Literal["soon", "next"], Field(description="`next` ranks for the very next pick, not the coming ones.")
+]
+EventType = Annotated[
+    str | None, Field(description="Count only events of this type; by default, all favourable feedback.")
+]
+Days = Annotated[
+    int | None, Field(ge=1, le=MAX_DAYS, description="Count only this many days, back from the latest activity.")
+]
+
+
+class Controls(BaseModel):
+    """What every list and every placement takes."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -28,23 +52,41 @@ class ListOptions(BaseModel):
         (),
         description="Keep the items that pass every filter: `genres:Comedy`, any of `genres:Comedy|Drama`, none of "
         "`-genres:Horror|War`, a range `year:1990..1999`, `price:..20`, `added:2025-03-01..` or `added:-30d..`, "
-        "a tag `tag:funny`. A backslash makes the next character plain text.",
+        "a tag `tag:funny`, the page's item's or the user's value `brand:$item`, `size:$user`. "
+        "A backslash makes the next character plain text.",
     )
     exclude: tuple[str, ...] = Field((), max_length=MAX_BATCH, description="Item ids to leave out.")
     boost: Rules = Field(
         (), description="A filter and a factor: `genres:Comedy^2` doubles the odds of comedies, `^0.5` halves them."
     )
     cap: Rules = Field((), description="`brand:2` allows at most two items of any one brand on a page.")
-    repeats: bool = Field(False, description="Allow items that the user has already seen.")
+    repeats: Repeats = Field(
+        False, description="`true` allows items that the user has already seen; `only` lists what they took before."
+    )
+    fields: Annotated[Rules, AfterValidator(_split_names)] = Field(
+        (), description="Attributes to return with each item, such as `price`."
+    )
+    group: Rule | None = Field(
+        None, description="Items that share this attribute are variants of one, and only the best is listed."
+    )
+    because: bool = Field(False, description="Add to each item one cause that is fit to show a shopper.")
+
+
+class PlacementOptions(Controls):
+    horizon: Horizon = "soon"
+    predict: bool = Field(False, description="Add each item's `predicted_rating`.")
+    type: EventType = None
+    days: Days = None
+
+
+class ListOptions(Controls):
     cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
 
 
 class PersonalOptions(ListOptions):
     """For a list that is scored for one user or visitor."""
 
-    horizon: Literal["soon", "next"] = Field(
-        "soon", description="`next` ranks for the very next pick, not the coming ones."
-    )
+    horizon: Horizon = "soon"
     predict: bool = Field(False, description="Add each item's `predicted_rating`.")
     explain: bool = Field(False, description="Add the `reasons` behind each score.")
 
@@ -53,7 +95,7 @@ class RankOptions(PersonalOptions):
     """The caller chose the items, so by default all of them come back, seen or not."""
 
     n: int = Field(MAX_BATCH, ge=1, le=MAX_BATCH, description="How many items; all by default.")
-    repeats: bool = Field(True, description="Keep items that the user has already seen.")
+    repeats: Repeats = Field(True, description="Keep items that the user has already seen.")
 
 
 class SharedOptions(ListOptions):
@@ -63,7 +105,11 @@ class SharedOptions(ListOptions):
 
 
 class TogetherOptions(SharedOptions):
-    type: str | None = Field(None, description="Count only events of this type; by default, all favourable feedback.")
+    type: EventType = None
+
+
+class PopularOptions(TogetherOptions):
+    days: Days = None
 
 
 # What a person can set by hand. A cursor comes from an earlier answer.

@@ -1,13 +1,13 @@
 """How each kind of list is ranked. Every call that a list makes for scores is here."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from tastegraph.event_types import kind_of
 from tastegraph.model.answers import Ranked, Source
-from tastegraph.model.data import NOBODY
+from tastegraph.model.data import NOBODY, joined
 from tastegraph.model.lists.layout import (
     ALIKE,
     COMING,
@@ -20,14 +20,20 @@ from tastegraph.model.lists.layout import (
 )
 from tastegraph.model.replay import RATING
 from tastegraph.serving.fallback import best
-from tastegraph.serving.listing import Selection, Top, draw
+from tastegraph.serving.listing import Selection, Top, draw, taken_before
 from tastegraph.serving.live import Live
 from tastegraph.serving.request import ListKind, ListRequest
 from tastegraph.sparse.rows import Array
 
+BASKET_ITEMS_READ = 5  # for `together`: the last ones, as each is a pass over its baskets
 
-def ranked(live: Live, request: ListRequest, selection: Selection) -> Ranked:
-    return draw(RANKERS[request.kind](live, request, selection), request.n, selection)
+
+def ranked(live: Live, request: ListRequest, selection: Selection, n: int | None = None) -> Ranked:
+    if request.repeats == "only":
+        taken = np.zeros_like(selection.eligible)
+        taken[taken_before(selection.profile.history, live.totals.liking)] = True
+        selection = selection._replace(eligible=selection.eligible & taken)
+    return draw(RANKERS[request.kind](live, request, selection), n or request.n, selection)
 
 
 def scored(live: Live, request: ListRequest, selection: Selection, keys: Array) -> Ranked:
@@ -62,20 +68,27 @@ def _rank(live: Live, request: ListRequest, selection: Selection) -> Top:
 
 def _similar(live: Live, request: ListRequest, selection: Selection) -> Top:
     """An unknown item gets the popular list, so that a page which is ahead of the catalogue still has a row."""
-    if selection.item == NOBODY:
+    if not len(selection.context):
         return _popular(live, request, selection)
-    return _asking(partial(live.scorer.top, live.scorer.fan_of(selection.item)), selection, ALIKE)
+    fans = [live.scorer.fan_of(key) for key in sorted(set(selection.context.tolist()))]
+    fan = fans[0]._replace(history=joined([each.history for each in fans])) if len(fans) > 1 else fans[0]
+    return _asking(partial(live.scorer.top, fan), selection, ALIKE)
 
 
 def _together(live: Live, request: ListRequest, selection: Selection) -> Top:
     """Only items that have shared a basket with this one, so the list may be short."""
-    key, size, types = selection.item, live.catalogue.size, sorted(live.event_types.items())
-    if request.type is None:
-        kinds = (RATING, *(kind for name, kind in types if live.settings.event_weight(name) > 0))
-    else:
-        kinds = tuple(kind for name, kind in types if kind_of(name) == kind_of(request.type))
-    scores = np.full(size, -np.inf, np.float32) if key == NOBODY else live.baskets.companions(key, kinds, size)
+    size, kinds = live.catalogue.size, _kinds(live, request)
+    each = [live.baskets.companions(key, kinds, size) for key in selection.context[-BASKET_ITEMS_READ:].tolist()]
+    scores = reduce(np.maximum, each) if each else np.full(size, -np.inf, np.float32)
     return _by_score(scores, Source.HISTORY, selection)
+
+
+def _kinds(live: Live, request: ListRequest) -> tuple[int, ...]:
+    """The kinds of feedback to count."""
+    types = sorted(live.event_types.items())
+    if request.type is None:
+        return (RATING, *(kind for name, kind in types if live.settings.event_weight(name) > 0))
+    return tuple(kind for name, kind in types if kind_of(name) == kind_of(request.type))
 
 
 def _popular(live: Live, request: ListRequest, selection: Selection) -> Top:

@@ -4,16 +4,16 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tastegraph.serving.options import ListOptions, PersonalOptions, TogetherOptions
+from tastegraph.serving.options import Controls, PersonalOptions, PopularOptions
 from tastegraph.serving.visitor import Visitor
 
 ListKind = Literal["recommendations", "rank", "similar", "together", "popular", "trending"]
 
 
-class ListRequest(Visitor, PersonalOptions, TogetherOptions):
+class ListRequest(Visitor, PersonalOptions, PopularOptions):
     """Which list, for whom, and with every option; one that its kind does not take stays at its default.
 
-    It is for `user_id` if there is one, and else for the visitor. `item_ids` is the page's item, or a basket.
+    What it says of a visitor adds to what is stored of `user_id`. `item_ids` is the page's item, or a basket.
     """
 
     kind: ListKind = "recommendations"
@@ -23,7 +23,7 @@ class ListRequest(Visitor, PersonalOptions, TogetherOptions):
         return self.model_copy(update=changes)
 
 
-def request_for(kind: ListKind, options: ListOptions, **context: Any) -> ListRequest:
+def request_for(kind: ListKind, options: Controls, **context: Any) -> ListRequest:
     """Nothing is validated again: `options` has been, and `context` is what the caller adds, such as a path's id."""
     return _BLANK.model_copy(update=vars(options) | context | {"kind": kind})
 

@@ -3,6 +3,7 @@
 import math
 import re
 import time
+from functools import lru_cache
 from typing import NamedTuple
 
 from tastegraph.errors import InvalidInputError
@@ -12,6 +13,7 @@ from tastegraph.store.times import parse_time
 LARGEST_BOOST = 1e6
 MOST_RANGES = 10  # in one filter; each is a pass over the catalogue
 SECONDS_IN = {"h": 3600, "d": 86_400, "w": 7 * 86_400}
+ITEM, USER = "$item", "$user"  # stand for the values that the page's item, or the user, has
 
 _FILTER = re.compile(r"\s*(-?)((?:\\.|[^\\:])+):((?:\\.|[^\\])+)", re.DOTALL)
 _ALTERNATIVE = re.compile(r"(?:\\.|[^\\|])+", re.DOTALL)
@@ -36,6 +38,14 @@ class Filter(NamedTuple):
     values: tuple[str, ...]
     ranges: tuple[Range, ...]
     negated: bool
+    references: tuple[str, ...] = ()  # ITEM, USER
+
+
+class Bound(NamedTuple):
+    """A filter, with the loose codes of the values that its references stand for in one request."""
+
+    text: str
+    codes: tuple[int, ...] = ()
 
 
 class Cap(NamedTuple):
@@ -45,14 +55,24 @@ class Cap(NamedTuple):
 
 def parse_filter(text: str, field: str = "where") -> Filter:
     """Dates that are counted back from now are fixed at this moment."""
+    return _parse_filter(text, field) if ".." in text else _parse_timeless(text, field)
+
+
+def references_in(text: str) -> tuple[str, ...]:
+    return parse_filter(text).references if "$" in text else ()
+
+
+def _parse_filter(text: str, field: str) -> Filter:
     match = _FILTER.fullmatch(text)
     alternatives = _ALTERNATIVE.findall(match[3]) if match else []
     if not match or not alternatives:
         forms = "name:value, name:this|that, -name:value or name:low..high"
         raise InvalidInputError(f"{field}: {text!r} is not a filter. Write {forms}.")
-    values, ranges = [], []
+    values, ranges, references = [], [], []
     for alternative in alternatives:
-        if (bounds := _range(alternative)) is None:
+        if alternative.strip() in (ITEM, USER):
+            references.append(alternative.strip())
+        elif (bounds := _range(alternative)) is None:
             values.append(_plain(alternative))
         elif bounds.low > bounds.high:
             raise InvalidInputError(f"{field}: the range {alternative} is empty. Put the lower number or date first.")
@@ -60,9 +80,13 @@ def parse_filter(text: str, field: str = "where") -> Filter:
             ranges.append(bounds)
     if len(ranges) > MOST_RANGES:
         raise InvalidInputError(f"{field}: a filter holds at most {MOST_RANGES} ranges. Join some of them.")
-    return Filter(_plain(match[2]), tuple(values), tuple(ranges), bool(match[1]))
+    return Filter(_plain(match[2]), tuple(values), tuple(ranges), bool(match[1]), tuple(references))
 
 
+_parse_timeless = lru_cache(1024)(_parse_filter)
+
+
+@lru_cache(1024)
 def parse_boost(text: str) -> tuple[str, float]:
     """The filter for the items to boost, and what to add to their scores."""
     condition, _, number = text.rpartition("^")
@@ -73,6 +97,7 @@ def parse_boost(text: str) -> tuple[str, float]:
     return condition, math.log(factor)
 
 
+@lru_cache(1024)
 def parse_cap(text: str) -> Cap:
     if not (match := _CAP.fullmatch(text)):
         raise InvalidInputError(f"cap: {text!r} is not a cap. Write name:count, with a count of 1 or more.")

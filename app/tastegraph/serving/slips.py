@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection
+from difflib import get_close_matches
 
 import numpy as np
 
-from tastegraph.serving.facets import Column
+from tastegraph.errors import InvalidInputError
+from tastegraph.serving.facets import TAG_NAME, Column
 from tastegraph.serving.rules import Filter, as_time
 from tastegraph.sparse.rows import Array
-from tastegraph.store.attributes import as_number
+from tastegraph.store.attributes import Owner, as_number
 
 MOST_CHECKED = 20  # values of one filter, as each is a pass over the column; more come from a program, not a typist
 
@@ -17,6 +19,12 @@ _DECORATED = re.compile(r"""(!=?|-|not\s)?[\s="'\[(]*(.*?)["'\])]?["'\])]?""", r
 _JOINT = re.compile(r"[,;&]|\b(?:AND|OR|and|or)\b")
 _NAME = re.compile(r"(\w+):")
 _RANGE = re.compile(r"\d\s*\.\.|\.\.\D{0,3}\d")
+
+
+def unknown_attribute(field: str, owner: Owner, name: str, known: Collection[str]) -> InvalidInputError:
+    nearest = get_close_matches(name, [*known, TAG_NAME], n=1)
+    fix = f"Did you mean {nearest[0]!r}?" if nearest else f"Check its spelling, or give it to one {owner} first."
+    return InvalidInputError(f"{field}: no {owner} has had the attribute {name!r}. {fix}")
 
 
 def slip_in(rule: Filter, column: Column, attributes: Collection[str]) -> str | None:

@@ -15,6 +15,7 @@ from tastegraph.model.packing import join_arrays, split_arrays
 from tastegraph.progress import Progress
 from tastegraph.serving.baskets import BasketIndex, lines_of
 from tastegraph.serving.cache import CachedFile
+from tastegraph.serving.details import PackedDetails
 from tastegraph.serving.facets import Column, columns_of
 from tastegraph.serving.totals import Totals
 from tastegraph.serving.visibility import Visibility
@@ -38,6 +39,8 @@ class Snapshot:
     visibility: Visibility
     deleted_ids: list[str]
     columns: dict[str, Column]
+    details: PackedDetails
+    user_columns: dict[str, Column]
     totals: Totals
     baskets: BasketIndex
 
@@ -53,6 +56,8 @@ class Snapshot:
             Visibility.of(items, contents.deleted_item_ids, histories.cells.item),
             sorted(contents.deleted_item_ids),
             columns_of(filter(None, items)),
+            PackedDetails.of(items),
+            columns_of(filter(None, contents.users)),
             totals,
             BasketIndex.of(lines_of(histories.users, histories.cells, contents.data.events, totals.liking.liked_from)),
         )

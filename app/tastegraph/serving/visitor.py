@@ -1,4 +1,4 @@
-"""Someone with no account, described in the request. Nothing of theirs is stored."""
+"""What a request says of its user or visitor: a basket, unsent events, attributes. None of it is stored."""
 
 import time
 from collections import Counter
@@ -9,8 +9,8 @@ from pydantic import Field
 
 from tastegraph.errors import InvalidInputError
 from tastegraph.model.answers import Profile
-from tastegraph.model.data import NO_BASKET, NOBODY, Events, Ratings
-from tastegraph.model.feedback import combine
+from tastegraph.model.data import NO_BASKET, NOBODY, Events, History, Ratings
+from tastegraph.model.feedback import combine, patch
 from tastegraph.serving.live import Live
 from tastegraph.store.entities import traits_of
 from tastegraph.store.histories import meanings_of
@@ -53,7 +53,37 @@ class Visitor(Record):
     tags: Tags = Field(default_factory=list)
 
 
-def visitor_profile(live: Live, visitor: Visitor) -> Profile:
+def profile_of(live: Live, user_id: str | None, visitor: Visitor, with_basket: bool = True) -> Profile:
+    """The user as stored, if there is one, together with what the request adds."""
+    profile = live.profile(NOBODY if user_id is None else live.users.key_of(user_id))
+    basket = visitor.item_ids if with_basket else []
+    if visitor.ratings or visitor.events or basket:
+        profile = profile._replace(history=_added(profile.history, _history(live, visitor, basket)))
+    if visitor.attributes or visitor.tags:
+        traits = traits_of(visitor.attributes, Counter(visitor.tags), live.kinds["user"])
+        stored = {
+            trait: count for trait, count in live.traits(profile.key).items() if trait[0] not in visitor.attributes
+        }
+        profile = live.scorer.profile(profile.key, profile.history, stored | traits)
+    return profile
+
+
+def _added(stored: History, new: History) -> History:
+    """Where both have an item, the new rating wins and the events add up."""
+    if not len(stored.item):
+        return new
+    places = np.minimum(stored.item.searchsorted(new.item), len(stored.item) - 1)
+    if len(both := np.flatnonzero(stored.item[places] == new.item)):
+        old = stored.take(places[both])
+        new.rating[both] = np.where(np.isnan(new.rating[both]), old.rating, new.rating[both])
+        new.strength[both] += old.strength
+        new.time[both] = np.fmax(new.time[both], old.time)
+        new.seen[both] |= old.seen
+        new.habit[both] = np.where(old.habit.any(axis=1, keepdims=True), old.habit, new.habit[both])
+    return patch(stored, new.item, new)
+
+
+def _history(live: Live, visitor: Visitor, basket: list[str]) -> History:
     scale, keys = live.state.scale, live.catalogue.names.keys
     for row, rating in enumerate(visitor.ratings):
         if not scale.low <= rating.rating <= scale.high:
@@ -63,18 +93,15 @@ def visitor_profile(live: Live, visitor: Visitor) -> Profile:
     latest = {
         keys[row.item_id]: (NOBODY, keys[row.item_id], row.rating, at) for at, row in timed if row.item_id in keys
     }
-    acts = [*visitor.events, *(VisitorEvent.model_construct(item_id=item_id) for item_id in visitor.item_ids)]
+    acts = [*visitor.events, *(VisitorEvent.model_construct(item_id=item_id) for item_id in basket)]
     types = {name: key for key, name in enumerate({row.type for row in acts})}
     events = [
         (NOBODY, keys[row.item_id], types[row.type], row.count, at, NO_BASKET)
-        for at, row in zip([*_times(visitor.events), *[time.time()] * len(visitor.item_ids)], acts, strict=True)
+        for at, row in zip([*_times(visitor.events), *[time.time()] * len(basket)], acts, strict=True)
         if row.item_id in keys
     ]
     ratings = Ratings.of(*zip(*latest.values(), strict=True))
-    _, history = combine(ratings, Events.of(*zip(*events, strict=True)), meanings_of(types, live.settings))
-    return live.scorer.profile(
-        NOBODY, history, traits_of(visitor.attributes, Counter(visitor.tags), live.kinds["user"])
-    )
+    return combine(ratings, Events.of(*zip(*events, strict=True)), meanings_of(types, live.settings))[1]
 
 
 def _times(rows: Sequence[VisitorRating | VisitorEvent]) -> list[float]:

@@ -26,6 +26,7 @@ class State:
     active_model_id: int | None
     held: bool  # a rollback stops automatic retraining
     secret: str = field(repr=False)  # random; see `signing`
+    placements_revision: int
 
     @property
     def scale(self) -> Scale:

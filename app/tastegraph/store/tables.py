@@ -75,6 +75,7 @@ state = Table(
     Column("active_model_id", Integer),
     required("held", Boolean, server_default=false()),
     required("secret", Text, server_default=""),
+    required("placements_revision", BigInteger, server_default="0"),
 )
 
 users = _named("users", required("attributes", JSON, server_default="{}"))

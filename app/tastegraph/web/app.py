@@ -22,7 +22,7 @@ from tastegraph.web.access import Call
 from tastegraph.web.api.endpoint import Endpoint
 from tastegraph.web.api.gateway import MAX_BODY_BYTES, Gateway
 from tastegraph.web.api.openapi import TITLE, openapi_schema
-from tastegraph.web.api.routes import admin, feedback, health, items, lists, predictions, training, users
+from tastegraph.web.api.routes import admin, feedback, health, items, lists, placements, predictions, training, users
 from tastegraph.web.dashboard.app import add_dashboard
 from tastegraph.web.metrics import Metrics
 from tastegraph.web.problems import HttpError, problem_response
@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 ROUTES = [
     route
-    for group in (lists, predictions, feedback, users, items, training, admin, health)
+    for group in (lists, placements, predictions, feedback, users, items, training, admin, health)
     for route in group.router.routes
     if isinstance(route, APIRoute)
 ]

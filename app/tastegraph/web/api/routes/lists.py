@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tastegraph.serving import lists
 from tastegraph.serving.answers import Entry, ItemList, ItemLists
-from tastegraph.serving.options import PersonalOptions, RankOptions, SharedOptions, TogetherOptions
+from tastegraph.serving.options import Controls, PersonalOptions, RankOptions, SharedOptions, TogetherOptions
 from tastegraph.serving.request import ListRequest, request_for
 from tastegraph.serving.visitor import Visitor
 from tastegraph.store.records import MAX_BATCH, Id
@@ -22,14 +22,19 @@ SharedQuery = Annotated[SharedOptions, Query()]
 class VisitorRequest(Visitor, PersonalOptions):
     """What is known of a visitor, with the list's options."""
 
+    user_id: Id | None = Field(None, description="A known user, to whose history the rest is added.")
+
 
 class BatchRequest(PersonalOptions):
     user_ids: list[Id] = Field(max_length=MAX_BATCH)
 
 
-class RankRequest(RankOptions):
-    user_id: Id
+class RankRequest(Visitor, RankOptions):
+    """`item_ids` are the items to put in order. The rest adds to what is stored of the user."""
+
+    user_id: Id | None = None
     item_ids: list[Id] = Field(max_length=MAX_BATCH)
+    basket: list[Id] = Field(default_factory=list, max_length=MAX_BATCH, description="The page's item, or a basket.")
 
 
 @router.get("/users/{user_id}/recommendations")
@@ -40,7 +45,7 @@ async def recommend(call: Reader, user_id: Id, query: PersonalQuery) -> ItemList
 
 @router.post("/recommendations")
 async def recommend_to_visitor(call: Reader, body: VisitorRequest) -> ItemList:
-    """A list for a visitor with no account, or for a basket. Nothing is stored."""
+    """A list for a visitor or a user, with their basket or unsent events. Nothing is stored."""
     return _answer(call, request_for("recommendations", body))
 
 
@@ -50,14 +55,14 @@ async def recommend_to_many(call: Reader, body: BatchRequest) -> ItemLists:
     request = _permitted(call, request_for("recommendations", body))
     answer = await lists.answer_each(call.service.live, request, body.user_ids)
     for each in answer["lists"]:
-        _count(call, each["items"])
+        count_list(call, each["items"])
     return answer
 
 
 @router.post("/rank")
 async def rank(call: Reader, body: RankRequest) -> ItemList:
     """The caller's items, best first for this user. Unknown ids go last."""
-    return _answer(call, request_for("rank", body, candidates=body.item_ids, item_ids=[]))
+    return _answer(call, request_for("rank", body, candidates=body.item_ids, item_ids=body.basket))
 
 
 @router.get("/items/{item_id}/similar")
@@ -86,15 +91,23 @@ async def trending(call: Reader, query: SharedQuery) -> ItemList:
 
 def _answer(call: Call, request: ListRequest) -> ItemList:
     answer = lists.answer(call.service.live, _permitted(call, request))
-    _count(call, answer["items"])
+    count_list(call, answer["items"])
     return answer
 
 
 def _permitted(call: Call, request: ListRequest) -> ListRequest:
     if request.explain:
         call.require("write", "Reasons show a user's history, so `explain`")
+    require_for(call, request)
     return request
 
 
-def _count(call: Call, items: list[Entry]) -> None:
-    call.metrics.count_answers("list", items[0]["source"] if items else "unknown")
+def require_for(call: Call, options: Controls) -> None:
+    if options.because or options.repeats == "only":
+        call.require("write", f"It shows a user's history, so `{'because' if options.because else 'repeats=only'}`")
+
+
+def count_list(call: Call, items: list[Entry]) -> None:
+    call.metrics.count_answers(
+        "list", next((item["source"] for item in items if item["source"] != "pinned"), "unknown")
+    )
