@@ -211,8 +211,9 @@ class Client:
     def users(self) -> Iterator[StoredUser]:
         return self._pages("users")
 
-    def items(self) -> Iterator[StoredItem]:
-        return self._pages("items")
+    def items(self, search: str | None = None) -> Iterator[StoredItem]:
+        """With `search`, those that match it by title or id, best first."""
+        return self._pages("items", search=search)
 
     def ratings(self, user_id: Id) -> Iterator[StoredRating]:
         return self._pages("users", user_id, "ratings")
@@ -259,10 +260,10 @@ class Client:
             stored += len(batch)
         return self._transport.revision
 
-    def _pages(self, *segments: Id) -> Iterator[Any]:
+    def _pages(self, *segments: Id, search: str | None = None) -> Iterator[Any]:
         cursor = None
         while True:
-            page = self._transport.read(path_of(*segments), {"n": 1000, "cursor": cursor})
+            page = self._transport.read(path_of(*segments), {"n": 1000, "cursor": cursor, "search": search})
             yield from page[segments[-1]]
             if (cursor := page["next_cursor"]) is None:
                 return

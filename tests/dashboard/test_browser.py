@@ -3,65 +3,20 @@
 import json
 import os
 import subprocess
-from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 from sqlalchemy import insert, select
 
-from tastegraph.files.sample import generate_sample, store_sample
-from tastegraph.jobs.running import train_now
-from tastegraph.settings import Settings
-from tastegraph.store.opening import open_database
 from tastegraph.store.sessions import start_session
 from tastegraph.store.tables import models
-from tests.support.browser import chromium, watched_page
-from tests.support.server import ADMIN_KEY, item_ids, serving
+from tests.dashboard.conftest import MARKUP, ODD_ID
+from tests.support.server import ADMIN_KEY, item_ids
 
-MARKUP = "<img src=x onerror=alert(1)> \"'></a></title><b>Bold</b> & $(echo co)"
-ODD_ID = "a/b?c=d&e#<i>'\":%"
 ODD = urlencode({"id": ODD_ID})
 PAGES = ["", "/users", "/items", "/playground", "/models", "/user?id=u1&why=the", "/item?id=b1"]
 ODD_PAGES = [f"/item?{ODD}", f"/user?{ODD}&why=Bold", "/items?q=Bold", "/playground?q=Bold"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture(scope="module")
-def database(tmp_path_factory):
-    url = f"sqlite:///{tmp_path_factory.mktemp('store')}/store.db"
-    with closing(open_database(Settings(database_url=url, admin_key=ADMIN_KEY))) as opened:
-        store_sample(opened, generate_sample(users=120, items=72))
-        train_now(opened)
-        yield opened
-
-
-@pytest.fixture(scope="module")
-def server(browser, database, tmp_path_factory):
-    with serving(database.settings.database_url, tmp_path_factory.mktemp("server")) as running:
-        described = {"attributes": {"<b>name</b>": MARKUP}, "tags": [MARKUP]}
-        running.post("/v1/items", {"item_id": ODD_ID, "title": MARKUP, **described})
-        running.post("/v1/users", {"user_id": ODD_ID, **described})
-        running.post("/v1/ratings", [{"user_id": ODD_ID, "item_id": item, "rating": 5} for item in (ODD_ID, "b1")])
-        yield running
-    assert "Traceback" not in running.log
-
-
-@pytest.fixture
-def stranger(browser, server):
-    with watched_page(browser, server.url) as page:
-        yield page
-
-
-@pytest.fixture
-def page(stranger, server):
-    stranger.request.post("/dashboard/sign-in", form={"key": ADMIN_KEY}, headers={"Origin": server.url})
-    return stranger
 
 
 def titles(answer):
@@ -80,8 +35,8 @@ def tab_to(page, target):
     pytest.fail("the Tab key does not reach it")
 
 
-def test_a_ticket_signs_in_once_and_leaves_the_address(stranger, server, database):
-    ticket = start_session(database, ADMIN_KEY, "ticket")
+def test_a_ticket_signs_in_once_and_leaves_the_address(stranger, server, bookshop):
+    ticket = start_session(bookshop, ADMIN_KEY, "ticket")
     stranger.goto(f"/dashboard#ticket={ticket}", wait_until="commit")
     expect(stranger.locator("h1")).to_have_text("Overview")
     assert stranger.url == f"{server.url}/dashboard" and stranger.evaluate("document.cookie") == ""
@@ -198,8 +153,8 @@ def test_retraining_shows_its_progress_and_can_be_compared_and_rolled_back(page,
     assert server.get("/v1/popular")["model_id"] == 1
 
 
-def test_a_rejected_version_is_shown_with_the_reason(page, database):
-    with database.write() as connection:
+def test_a_rejected_version_is_shown_with_the_reason(page, bookshop):
+    with bookshop.write() as connection:
         sound = connection.execute(select(models).where(models.c.id == 1)).mappings().one()
         rejected = {"id": 99, "status": "rejected", "objection": "Worse than popularity."}
         connection.execute(insert(models), {**sound, **rejected})

@@ -163,7 +163,7 @@ def test_a_cursor_from_elsewhere_is_refused(database):
 
 
 def test_search_takes_its_text_literally_in_any_case(database):
-    for item_id, title in enumerate(["100% Wool", "1000 Wools", "Été"]):
-        put_item(database, item_id, title=title)
-    for text, found in (("0% wOOl", ["0"]), ("été", ["2"]), ("_", [])):
+    for item_id in ("100% Wool", "1000 Wools", "Été"):
+        put_item(database, item_id)
+    for text, found in (("0% wOOl", ["100% Wool"]), ("été", ["Été"]), ("_", [])):
         assert [item.id for item in ask(database, list_entities, "item", search=text).rows] == found

@@ -5,6 +5,7 @@ import asyncio
 from tastegraph.model.warming import warm_kernels
 from tastegraph.serving.baskets import warm_basket_kernel
 from tastegraph.serving.follower import Follower
+from tastegraph.serving.search import ItemSearch
 from tastegraph.serving.writer import Writer
 from tastegraph.store.database import Database
 from tastegraph.store.keys import Scope, key_digest
@@ -20,6 +21,7 @@ class Service(Follower):
     def __init__(self, database: Database) -> None:
         super().__init__(database)
         self.ready = False
+        self.item_search = ItemSearch()
         admin_key = database.settings.admin_key
         self._admin_digest = key_digest(admin_key.get_secret_value()) if admin_key else None
         self._writer = Writer(database, self, self._threads)

@@ -40,20 +40,22 @@ def get_entity(connection: Connection, owner: Owner, wanted: str) -> Entity:
 def list_entities(
     connection: Connection, owner: Owner, cursor: str | None = None, limit: int = 100, search: str | None = None
 ) -> Page[Entity]:
-    """In order of creation. `search` keeps those whose id or title holds the text, in any case."""
+    """In order of creation. `search` keeps those whose id holds the text, in any case."""
     table = TABLE_OF[owner]
     query = select()
     if search := (search or "").replace("\0", "")[:MAX_ID_LENGTH]:
-        searched = (column for column in table.c if column.name in ("id", "title"))
         # SQLite folds the case of ASCII letters alone, so the usual spellings of other words are tried as well.
         spellings = {search} if search.isascii() else {search, search.lower(), search.title(), search.upper()}
         # SQLite's LIKE ignores case by itself, and is three times as fast without `icontains` lowering every row.
         holds = Column.icontains if on_postgres(connection) else Column.contains
-        query = query.where(or_(*(holds(column, text, autoescape=True) for column in searched for text in spellings)))
+        query = query.where(or_(*(holds(table.c.id, text, autoescape=True) for text in spellings)))
     rows, next_cursor = _page(connection, query, [table.c["key"]], cursor, limit)
-    keys = [key for (key,) in rows]
+    return Page(entities_in_order(connection, owner, [key for (key,) in rows]), next_cursor)
+
+
+def entities_in_order(connection: Connection, owner: Owner, keys: Sequence[int]) -> list[Entity]:
     found = read_entities(connection, owner, keys)
-    return Page([found[key] for key in keys if key in found], next_cursor)
+    return [found[key] for key in keys if key in found]
 
 
 def user_records(

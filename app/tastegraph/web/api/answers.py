@@ -66,7 +66,10 @@ class UserPage(Paged):
 
 
 class ItemPage(Paged):
+    """`total` counts the items on all pages."""
+
     items: list[StoredItem]
+    total: int
 
 
 class RatingPage(Paged):

@@ -20,7 +20,7 @@ class Paging(Parameters):
 
 
 class Browsing(Paging):
-    search: Title | None = Field(None, description="Keep those whose id or title holds this text.")
+    search: Title | None = Field(None, description="Part of an id, or words of an item's title.")
 
 
 class SentBack(Record):

@@ -10,6 +10,7 @@ from tastegraph.store.records import Id, Item, ItemFields
 from tastegraph.web.access import Writer, Written
 from tastegraph.web.api.answers import ItemPage, StoredItem
 from tastegraph.web.api.routes.common import BrowsingQuery, SentBack, described, one_or_many, with_id
+from tastegraph.web.catalogue import browse_items
 
 router = APIRouter(prefix="/v1/items", tags=["Items"])
 
@@ -26,9 +27,10 @@ async def add_items(call: Writer, body: Annotated[list[Item], *one_or_many(Item)
 
 @router.get("")
 async def list_items(call: Writer, query: BrowsingQuery) -> ItemPage:
-    """In order of creation, hidden ones included."""
-    page = await call.read(browsing.list_entities, "item", query.cursor, query.n, query.search)
-    return {"items": [_stored(item) for item in page.rows], "next_cursor": page.next_cursor}
+    """In order of creation, hidden ones included. With `search`, those whose title holds every word, whatever the
+    order, case, accents and punctuation, or whose id holds the text; exact titles come first."""
+    page, total = await browse_items(call, query.search, query.n, query.cursor)
+    return {"items": [_stored(item) for item in page.rows], "total": total, "next_cursor": page.next_cursor}
 
 
 @router.get("/{item_id}")

@@ -11,9 +11,10 @@ from tastegraph.serving.request import ListRequest
 from tastegraph.store.browsing import get_entity
 from tastegraph.store.records import Id, Item
 from tastegraph.store.writes import put_entities
+from tastegraph.web.catalogue import browse_items
 from tastegraph.web.dashboard.guard import Operator, Page
 from tastegraph.web.dashboard.rendering import redirect, render
-from tastegraph.web.dashboard.search import search
+from tastegraph.web.dashboard.search import ROWS_A_PAGE
 
 router = APIRouter(route_class=Page)
 
@@ -26,9 +27,9 @@ class Standing(NamedTuple):
 
 @router.get("/items")
 async def find_items(request: Request, call: Operator, q: str = "", cursor: str | None = None) -> Response:
-    page = await call.read(search, "item", q, cursor)
+    page, total = await browse_items(call, q, ROWS_A_PAGE, cursor)
     standings = {item.id: _standing(call.service.live, item.id) for item in page.rows}
-    return await render(request, "items", q=q, page=page, standings=standings)
+    return await render(request, "items", q=q, page=page, total=total, standings=standings)
 
 
 @router.get("/item")

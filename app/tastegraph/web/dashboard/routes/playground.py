@@ -18,7 +18,6 @@ from tastegraph.store.attributes import Kinds, as_number
 from tastegraph.web.dashboard.choices import rating_steps
 from tastegraph.web.dashboard.guard import Operator, Page, origin_of
 from tastegraph.web.dashboard.rendering import path_prefix, render
-from tastegraph.web.dashboard.search import closest_items
 from tastegraph.web.problems import invalid
 
 ITEMS_OFFERED = 8
@@ -35,7 +34,8 @@ async def playground(request: Request, call: Operator, q: str = "") -> Response:
     offered = [entry["item_id"] for entry in popular["items"]]
     choices, _ = await request.app.state.choices.latest(live.catalogue.names.keys_of(offered).tolist())
     if q:
-        offered = [item.id for item in await call.read(closest_items, q, ITEMS_OFFERED)]
+        found = await call.service.item_search.find(call.service.live.catalogue, q, ITEMS_OFFERED)
+        offered = [match.item_id for match in found.matches]
     offered = offered[:ITEMS_OFFERED]
 
     live = call.service.live
