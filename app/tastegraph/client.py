@@ -178,6 +178,10 @@ class Client:
         """Moves a guest's history to the account. `guest` is their id, or their token."""
         return self._write("POST", path_of("users", user_id, "merge"), {"from": guest, "force": force})
 
+    def create_token(self, user_id: Id, minutes: float = 60) -> str:
+        """A token with which a browser acts for this user."""
+        return str(self._transport.read("/v1/tokens", body={"user_id": user_id, "minutes": minutes})["token"])
+
     def erase_user(self, user_id: Id) -> int:
         return self._write("DELETE", path_of("users", user_id))
 

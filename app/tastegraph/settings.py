@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from tastegraph.errors import InvalidInputError
@@ -46,6 +46,11 @@ def _words(value: Any) -> Any:
     return [word.strip() for word in value.split(",") if word.strip()] if isinstance(value, str) else value
 
 
+def _origins(value: Any) -> Any:
+    """As a browser sends them."""
+    return [origin.lower().removesuffix("/") for origin in _words(value)]
+
+
 def _weights(value: Any) -> Any:
     if isinstance(value, str):
         pairs = [word.partition("=") for word in _words(value)]
@@ -56,6 +61,7 @@ def _weights(value: Any) -> Any:
 
 
 Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_words)]
+Origins = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_origins)]
 Weights = Annotated[dict[str, Annotated[float, Field(ge=-1000, le=1000)]], NoDecode, BeforeValidator(_weights)]
 
 
@@ -94,7 +100,11 @@ class Settings(BaseSettings):
         "", description="The path that a proxy serves us under."
     )
     keep_alive_seconds: int = Field(75, ge=1, le=86_400, description="How long an idle connection stays open.")
-    cors_origins: Words = Field((), description="Origins whose pages may call the API. None by default.")
+    cors_origins: Origins = Field((), description="Origins whose pages may call the API. None by default.")
+    trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_words)] = Field(
+        (), description="The addresses or networks of proxies whose X-Forwarded-For is believed."
+    )
+    browser_limit_factor: float = Field(1.0, gt=0, le=1e6, description="Multiplies every limit on browsers.")
     log_json: bool = Field(False, description="Whether to log one JSON object a line.")
     log_requests: bool = Field(False, description="Whether to log each request's route, status, time and id.")
 

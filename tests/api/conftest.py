@@ -13,7 +13,15 @@ def replicas(request, tmp_path_factory):
     first, second = tmp_path_factory.mktemp("first"), tmp_path_factory.mktemp("second")
     with empty_store(request.param, first) as url:
         stock_and_train(url)
-        trainer = Server(url, first, keep_models=10, log_json=True, log_requests=True, lock_wait_seconds=2)
+        trainer = Server(
+            url,
+            first,
+            keep_models=10,
+            log_json=True,
+            log_requests=True,
+            lock_wait_seconds=2,
+            trusted_proxies="127.0.0.1",
+        )
         pair = Server(url, second, "--workers", "2", "--no-worker", cors_origins="https://shop.example")
         with running(trainer, pair) as servers:
             yield servers

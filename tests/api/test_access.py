@@ -19,10 +19,22 @@ READ_ROUTES = {
     "POST /v1/rank",
     "POST /v1/recommendations",
     "POST /v1/recommendations/batch",
+    "POST /v1/visitors",
 }
+PUBLIC_ROUTES = {
+    "GET /v1/items/{item_id}/similar",
+    "GET /v1/items/{item_id}/together",
+    "GET /v1/popular",
+    "GET /v1/trending",
+    "POST /v1/page",
+    "POST /v1/rank",
+    "POST /v1/recommendations",
+    "POST /v1/visitors",
+}
+TOKEN_ROUTES = {"POST /v1/events", "POST /v1/page"}
 ALL_ROUTES = {f"{method} {route.path}" for route in ROUTES for method in route.methods}
 ADMIN_ROUTES = {route for route in ALL_ROUTES if "/admin/" in route}
-OPEN_ROUTES = {"GET /health/live", "GET /health/ready"}
+OPEN_ROUTES = {"GET /health/live", "GET /health/ready", "GET /tastegraph.js"}
 
 
 def new_key(server, scope):
@@ -37,8 +49,8 @@ def routes_let_in(http):
     return {route for route, status in statuses.items() if status == 422}
 
 
-@pytest.mark.parametrize("key", [None, "not-a-key"])
-def test_only_health_is_open(server, key):
+@pytest.mark.parametrize("key", [None, "not-a-key", "tgt_not.a-token"])
+def test_only_health_and_the_script_are_open(server, key):
     with server.connect(key) as http:
         assert routes_let_in(http) == OPEN_ROUTES
         assert http.get("/v1/popular").headers["www-authenticate"] == "Bearer"
@@ -46,11 +58,23 @@ def test_only_health_is_open(server, key):
 
 @pytest.mark.parametrize(
     ("scope", "allowed"),
-    [("read", OPEN_ROUTES | READ_ROUTES), ("write", ALL_ROUTES - ADMIN_ROUTES), ("admin", ALL_ROUTES)],
+    [
+        ("public", OPEN_ROUTES | PUBLIC_ROUTES),
+        ("read", OPEN_ROUTES | READ_ROUTES),
+        ("write", ALL_ROUTES - ADMIN_ROUTES),
+        ("admin", ALL_ROUTES),
+    ],
 )
 def test_a_key_opens_the_routes_of_its_scope_and_below(server, scope, allowed):
     with server.connect(new_key(server, scope)["key"]) as http:
         assert routes_let_in(http) == allowed
+
+
+@pytest.mark.parametrize("maker", ["visitors", "tokens"])
+def test_a_token_opens_only_pages_and_events(server, name, maker):
+    token = server.post(f"/v1/{maker}", {"user_id": name} if maker == "tokens" else {})["token"]
+    with server.connect(token) as http:
+        assert routes_let_in(http) == OPEN_ROUTES | TOKEN_ROUTES
 
 
 def test_a_read_key_gets_no_reasons(server):

@@ -20,7 +20,10 @@ def list_by_default(context: typer.Context) -> None:
 @app.command()
 def create(
     name: Annotated[str, typer.Argument(help="What the key is for.")] = "unnamed",
-    scope: Annotated[Literal["read", "write", "admin"], typer.Option(help="Each includes those before it.")] = "read",
+    scope: Annotated[
+        Literal["public", "read", "write", "admin"],
+        typer.Option(help="Each includes those before it. Only a public key may go in a page."),
+    ] = "read",
 ) -> None:
     """Make a key and print it. Only its hash is stored."""
     from tastegraph.store.keys import create_key

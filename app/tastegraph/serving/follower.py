@@ -14,8 +14,10 @@ from tastegraph.serving.loading import open_live
 from tastegraph.serving.placements import Spots, read_spots
 from tastegraph.store.changes import read_changes
 from tastegraph.store.database import Database
+from tastegraph.store.erased import erased_within
 from tastegraph.store.keys import Scope, key_scopes
 from tastegraph.store.state import State, read_state
+from tastegraph.store.tokens import GUEST_DAYS
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +26,8 @@ POLL_SECONDS = 0.075  # well inside the 250 ms in which another process's write 
 RETRY_SECONDS = 2.0  # after a rebuild has failed
 PATIENCE_SECONDS = 30.0
 GRACE_SECONDS = 2.0
+
+type Access = tuple[dict[str, Scope], set[str]]
 
 
 class Stopping(Exception):
@@ -44,6 +48,7 @@ class Follower:
     def __init__(self, database: Database) -> None:
         self._database, self._threads = database, ThreadPoolExecutor(THREADS, "tastegraph")
         self.scopes: dict[str, Scope] = {}  # by the key's digest
+        self.lately_erased: set[str] = set()  # digests of ids, for which a guest's token may not have expired
         self.spots = Spots()
         self._keys_revision = self._placements_revision = -1
         self._gap: Gap | None = None
@@ -117,15 +122,15 @@ class Follower:
         live = rebuilt or self.live
         # A new `Live` is sure to be whole only as far as its snapshot: an import may have ended while it was built.
         before = live.snapshot.state if rebuilt or starting else live.state
-        state, update, scopes = await self._loop.run_in_executor(self._threads, self._read, live, expect_writes)
+        state, update, access = await self._loop.run_in_executor(self._threads, self._read, live, expect_writes)
         if state.placements_revision != self._placements_revision:
             self.spots = await self._loop.run_in_executor(self._threads, self._read_spots)
             self._placements_revision = state.placements_revision
         if update:
             live.apply(update)
         live.state = state
-        if scopes is not None:
-            self.scopes, self._keys_revision = scopes, state.keys_revision
+        if access is not None:
+            (self.scopes, self.lately_erased), self._keys_revision = access, state.keys_revision
         if rebuilt:
             self.live, self._rebuild, self._gap = rebuilt, None, None
         self._note_gap(before, state)
@@ -151,8 +156,8 @@ class Follower:
         self._rebuild, self._rebuild_from = None, time.monotonic() + RETRY_SECONDS
         return None
 
-    def _read(self, live: Live, expect_writes: bool) -> tuple[State, Update | None, dict[str, Scope] | None]:
-        state, update, scopes = live.state, None, None
+    def _read(self, live: Live, expect_writes: bool) -> tuple[State, Update | None, Access | None]:
+        state, update, access = live.state, None, None
         if not expect_writes:
             with self._database.connect() as connection:
                 state = read_state(connection)
@@ -161,8 +166,8 @@ class Follower:
             state = update.changes.state
         if state.keys_revision != self._keys_revision:
             with self._database.connect() as connection:
-                scopes = key_scopes(connection)
-        return state, update, scopes
+                access = key_scopes(connection), erased_within(connection, GUEST_DAYS)
+        return state, update, access
 
     def _read_spots(self) -> Spots:
         with self._database.connect() as connection:

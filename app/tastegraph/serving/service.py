@@ -49,6 +49,9 @@ class Service(Follower):
         digest = key_digest(key)
         return "admin" if digest == self._admin_digest else self.scopes.get(digest)
 
+    def key_digests(self) -> list[str]:
+        return [*self.scopes, self._admin_digest] if self._admin_digest else [*self.scopes]
+
     async def write(self, write: Write) -> int:
         """Returns the revision, once the write is on disk and shows in `live`."""
         return await self._writer.write(write)

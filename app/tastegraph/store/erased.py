@@ -11,7 +11,7 @@ from tastegraph.store.feedback.events import events
 from tastegraph.store.feedback.ratings import ratings
 from tastegraph.store.statements import execute_rows, rows_by_key, upsert
 from tastegraph.store.tables import NO_ID
-from tastegraph.store.times import now
+from tastegraph.store.times import DAY, now
 from tastegraph.store.transaction import Transaction
 
 
@@ -20,19 +20,25 @@ def remember_erasure(transaction: Transaction, user_ids: Sequence[str], key: int
     connection, salt, time = transaction.connection, transaction.state.store_id, now()
     insert = upsert(connection, tables.erasures)
     insert = insert.on_conflict_do_update(index_elements=["digest"], set_={"time": insert.excluded.time})
-    execute_rows(connection, insert, [(_digest(salt, user_id), time) for user_id in user_ids])
+    execute_rows(connection, insert, [(erasure_digest(salt, user_id), time) for user_id in user_ids])
 
     marks = set(connection.scalars(select(events.c.event_id).where(events.c.user_key == key))) - {NO_ID}
     for row in (ratings.c, events.c):
         ahead = connection.scalars(select(row.time).where(row.user_key == key, row.time > time))
         marks.update(_moment(user_id, later) for later in ahead for user_id in user_ids)
     insert = upsert(connection, tables.erased_feedback).on_conflict_do_nothing()
-    execute_rows(connection, insert, [(_digest(salt, mark),) for mark in marks])
+    execute_rows(connection, insert, [(erasure_digest(salt, mark),) for mark in marks])
 
 
 def erasure_times(connection: Connection, user_ids: Collection[str]) -> dict[str, int]:
     """When each of these users was erased, for those who were."""
     return {user_id: row.time for user_id, row in _find(connection, tables.erasures, user_ids).items()}
+
+
+def erased_within(connection: Connection, days: int) -> set[str]:
+    """The digests of the ids."""
+    row = tables.erasures.c
+    return set(connection.scalars(select(row.digest).where(row.time > now() - days * DAY)))
 
 
 def erased_marks(connection: Connection, marks: Collection[str]) -> set[str]:
@@ -58,9 +64,9 @@ def _moment(user_id: str, time: int | None) -> str:
 def _find(connection: Connection, table: Table, texts: Collection[str]) -> dict[str, Row[*tuple[Any, ...]]]:
     # No salt comes back while the table is empty, which spares the hashing.
     salt = connection.scalar(select(tables.state.c.store_id).where(select(table).exists())) if len(texts) else None
-    by_digest = {_digest(salt, text): text for text in texts} if salt else {}
+    by_digest = {erasure_digest(salt, text): text for text in texts} if salt else {}
     return {by_digest[row.digest]: row for row in rows_by_key(connection, select(table), table.c.digest, by_digest)}
 
 
-def _digest(salt: str, text: str) -> str:
+def erasure_digest(salt: str, text: str) -> str:
     return hashlib.sha256(f"{salt}{text}".encode()).hexdigest()

@@ -10,6 +10,7 @@ from tastegraph.store.feedback import KINDS
 from tastegraph.store.identity import TABLE_OF, alone, key_columns, read_aliases, require_key
 from tastegraph.store.posting import touch
 from tastegraph.store.statements import execute_rows, upsert
+from tastegraph.store.tokens import GUEST_PREFIX
 from tastegraph.store.transaction import Transaction
 
 _FEEDBACK = [kind.table for kind in KINDS.values() if not kind.is_trait]
@@ -18,7 +19,10 @@ _FEEDBACK = [kind.table for kind in KINDS.values() if not kind.is_trait]
 def erase_user(transaction: Transaction, user_id: str) -> None:
     """Remove every row that names the user, and remember enough to pass over their feedback if it comes again."""
     key, own_id = _remove(transaction, "user", user_id)
-    remember_erasure(transaction, [own_id, *read_aliases(transaction.connection, [key]).get(key, ())], key)
+    ids = [own_id, *read_aliases(transaction.connection, [key]).get(key, ())]
+    remember_erasure(transaction, ids, key)
+    if any(each.startswith(GUEST_PREFIX) for each in ids):  # a guest's token is revoked, as a key would be
+        transaction.update_state(keys_revision=transaction.state.revision)
     for table in (*_FEEDBACK, tables.changes, tables.aliases, tables.accounts):
         transaction.connection.execute(delete(table).where(table.c.user_key == key))
     transaction.touched = {pair for pair in transaction.touched if pair[0] != key} | {alone("user", key)}

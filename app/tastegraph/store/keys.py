@@ -16,7 +16,7 @@ from tastegraph.store.tables import api_keys
 from tastegraph.store.times import from_stored, now
 from tastegraph.store.transaction import Transaction, writing
 
-Scope = Literal["read", "write", "admin"]  # each includes those before it
+Scope = Literal["public", "read", "write", "admin"]  # each includes those before it
 KEY_PREFIX = "tg_"  # lets a secret scanner recognise one
 KEY_BYTES = 32
 

@@ -11,6 +11,7 @@ from tastegraph.store.attributes import Owner
 from tastegraph.store.database import BusyError, Database
 from tastegraph.store.entities import id_of, save_entities
 from tastegraph.store.feedback import EVENTS, RATINGS, TAGS
+from tastegraph.store.feedback.events import BROWSER_EVENTS
 from tastegraph.store.feedback.kind import Fields, RecordKind
 from tastegraph.store.identity import require_key
 from tastegraph.store.records import Item, Record, Tag, User
@@ -35,6 +36,7 @@ def add(kind: RecordKind, records: Sequence[Record]) -> Write:
 
 
 add_ratings, add_events, add_tags = (partial(add, kind) for kind in (RATINGS, EVENTS, TAGS))
+add_browser_events = partial(add, BROWSER_EVENTS)
 
 
 def put_entities(

@@ -5,24 +5,22 @@ A route names the scope it needs by the type of its `call` argument.
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Concatenate, TypedDict
 
 from fastapi import Depends, Security
 from fastapi.security import HTTPBearer
 from sqlalchemy import Connection
 
-from tastegraph.errors import UnavailableError
 from tastegraph.serving.service import Service
 from tastegraph.store.database import Database
 from tastegraph.store.writes import Write
 from tastegraph.web.metrics import Metrics
 from tastegraph.web.problems import HttpError
 
-RANKS = {None: 0, "read": 1, "write": 2, "admin": 3}  # a scope includes those below it
+RANKS = {None: 0, "token": 0, "public": 1, "read": 2, "write": 3, "admin": 4}  # a scope includes those below it
 
-_BEARER = HTTPBearer(scheme_name="Key", description="A key with read, write or admin scope.")
+BEARER = HTTPBearer(scheme_name="Key", description="A key with public, read, write or admin scope, or a token.")
 
 
 class Written(TypedDict):
@@ -37,6 +35,10 @@ class Call:
     service: Service
     metrics: Metrics
     scope: str | None = None  # of the caller's key
+    key: str = field(default="", repr=False)
+
+    def with_scope(self, scope: str) -> Call:
+        return Call(self.database, self.service, self.metrics, scope)
 
     def require(self, scope: str | None, subject: str = "This route") -> None:
         if RANKS[self.scope] < RANKS[scope]:
@@ -66,25 +68,7 @@ class Call:
 
 
 Anyone = Annotated[Call, Depends(lambda: None)]
-Reader = Annotated[Call, Security(_BEARER, scopes=["read"])]
-Writer = Annotated[Call, Security(_BEARER, scopes=["write"])]
-Admin = Annotated[Call, Security(_BEARER, scopes=["admin"])]
-
-
-async def scope_of(authorization: bytes | None, service: Service) -> str:
-    """The scope of the key in an Authorization header."""
-    scheme, _, key = (authorization or b"").partition(b" ")
-    if scheme.lower() != b"bearer":
-        raise _unauthorized("Send a key in the header `Authorization: Bearer KEY`.")
-    text = key.strip().decode(errors="replace")
-    if (scope := service.scope_of(text)) is None:
-        with suppress(UnavailableError):  # another process may have made the key a moment ago
-            await service.refresh()
-        scope = service.scope_of(text)
-    if scope is None:
-        raise _unauthorized("This key is unknown or revoked. Make one with `tastegraph keys create`.")
-    return scope
-
-
-def _unauthorized(detail: str) -> HttpError:
-    return HttpError(401, detail, {"WWW-Authenticate": "Bearer"})
+AnyKey = Annotated[Call, Security(BEARER, scopes=["public"])]
+Reader = Annotated[Call, Security(BEARER, scopes=["read"])]
+Writer = Annotated[Call, Security(BEARER, scopes=["write"])]
+Admin = Annotated[Call, Security(BEARER, scopes=["admin"])]

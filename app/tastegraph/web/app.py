@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
+from typing import Any, cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
@@ -13,6 +14,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from tastegraph.errors import TastegraphError
 from tastegraph.serving.service import Service
@@ -22,7 +24,19 @@ from tastegraph.web.access import Call
 from tastegraph.web.api.endpoint import Endpoint
 from tastegraph.web.api.gateway import MAX_BODY_BYTES, Gateway
 from tastegraph.web.api.openapi import TITLE, openapi_schema
-from tastegraph.web.api.routes import admin, feedback, health, items, lists, placements, predictions, training, users
+from tastegraph.web.api.routes import (
+    admin,
+    browser,
+    feedback,
+    health,
+    items,
+    lists,
+    placements,
+    predictions,
+    training,
+    users,
+    visitors,
+)
 from tastegraph.web.dashboard.app import add_dashboard
 from tastegraph.web.metrics import Metrics
 from tastegraph.web.problems import HttpError, problem_response
@@ -31,10 +45,12 @@ logger = logging.getLogger(__name__)
 
 ROUTES = [
     route
-    for group in (lists, placements, predictions, feedback, users, items, training, admin, health)
+    for group in (lists, placements, predictions, feedback, users, visitors, items, training, admin, health)
     for route in group.router.routes
     if isinstance(route, APIRoute)
 ]
+BROWSER_ROUTES = [route for route in browser.router.routes if isinstance(route, APIRoute)]
+PREFLIGHT_SECONDS = 7200  # the longest that Chromium remembers one
 
 
 def create_app(settings: Settings, metrics_descriptor: int) -> ASGIApp:
@@ -42,15 +58,20 @@ def create_app(settings: Settings, metrics_descriptor: int) -> ASGIApp:
     endpoints = [Endpoint(route) for route in ROUTES]
     metrics = Metrics(metrics_descriptor, [endpoint.route for endpoint in endpoints])
     call = Call(database, Service(database), metrics)
-    gateway = Gateway(endpoints, call, _pages(call))
-    if not settings.cors_origins:
-        return gateway
+    app: Any = Gateway(endpoints, [Endpoint(route) for route in BROWSER_ROUTES], call, _pages(call))
+    if settings.trusted_proxies:
+        app = ProxyHeadersMiddleware(app, [str(network) for network in settings.trusted_proxies])
+    return _with_cors(app, settings) if settings.cors_origins else cast(ASGIApp, app)
+
+
+def _with_cors(app: ASGIApp, settings: Settings) -> ASGIApp:
     return CORSMiddleware(
-        gateway,
+        app,
         allow_origins=settings.cors_origins,
         allow_methods=["*"],
         allow_headers=["Authorization", "X-Request-ID"],
         expose_headers=["Retry-After", "X-Request-ID"],
+        max_age=PREFLIGHT_SECONDS,
     )
 
 

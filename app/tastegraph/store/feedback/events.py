@@ -1,6 +1,7 @@
 """An event is identified by its id, else by its user, item, type, time and basket."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import BigInteger, Column, Connection, Double, Index, Integer, Row, Text, func, text
@@ -53,4 +54,18 @@ def _without_retries(transaction: Transaction, rows: list[Fields]) -> list[Field
     return new
 
 
+def _first_of_each_id(transaction: Transaction, rows: list[Fields]) -> list[Fields]:
+    """The server picks the time and count of a browser's event, so a retry differs from the first attempt."""
+    taken = {
+        event.event_id for event in events_by_id(transaction.connection, {row["event_id"] for row in rows} - {None})
+    }
+    new = []
+    for row in rows:
+        if row["event_id"] is None or row["event_id"] not in taken:
+            taken.add(row["event_id"])
+            new.append(row)
+    return new
+
+
 EVENTS: RecordKind = RecordKind(Event, events, _new_amounts, {"count": MAX_COUNT, "value": MAX_VALUE}, _without_retries)
+BROWSER_EVENTS = replace(EVENTS, screen=_first_of_each_id)

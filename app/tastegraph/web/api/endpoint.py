@@ -14,12 +14,15 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from tastegraph.serving.options import is_repeatable
-from tastegraph.web.access import Admin, Anyone, Reader, Writer
+from tastegraph.web.access import Admin, AnyKey, Anyone, Reader, Writer
+from tastegraph.web.api.callers import AnyBrowser, PublicKey, TokenHolder
 from tastegraph.web.problems import HttpError, invalid
 
 QUERIES_REMEMBERED = 128  # an application sends the same few query strings again and again
 MOST_PARAMETERS = 20_000
 NOT_UTF8 = "The URL holds bytes that are not UTF-8. Percent-encode ids and values as UTF-8."
+
+_CALLS = (Anyone, AnyKey, Reader, Writer, Admin, PublicKey, TokenHolder, AnyBrowser)
 
 
 class Parameters(BaseModel):
@@ -43,7 +46,8 @@ class Endpoint:
         self.route = f"{self.method} {route.path}"
         self.function = route.endpoint
         self.status = route.status_code or 200
-        self.scope: str | None = next(iter(getattr(get_args(hints["call"])[1], "scopes", ())), None)
+        self.scopes: list[str] = getattr(get_args(hints["call"])[1], "scopes", [])
+        self.scope = next(iter(self.scopes), None)
         self.takes_query, self.takes_body = "query" in hints, "body" in hints
         self.parse_usual_query = lru_cache(QUERIES_REMEMBERED)(self.parse_query)
 
@@ -106,7 +110,7 @@ def _check_signature(route: APIRoute) -> None:
     filled |= {"query"} & {field.name for field in found.query_params if _is_model(field.field_info.annotation)}
     filled |= {"body"} & {field.name for field in found.body_params}
     hints = get_type_hints(route.endpoint, include_extras=True)
-    if hints.get("call") not in (Anyone, Reader, Writer, Admin) or not iscoroutinefunction(route.endpoint):
+    if hints.get("call") not in _CALLS or not iscoroutinefunction(route.endpoint):
         raise TypeError(f"{name} must be async, and take `call` as Anyone, Reader, Writer or Admin.")
     unfilled = sorted(signature(route.endpoint).parameters.keys() - filled - {"call"})
     if unfilled := unfilled + ["dependencies"] * bool(route.dependencies):

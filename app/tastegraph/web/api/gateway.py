@@ -10,7 +10,6 @@ import logging
 import re
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -19,12 +18,14 @@ from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tastegraph.errors import TastegraphError
-from tastegraph.web.access import RANKS, Call, scope_of
+from tastegraph.web.access import Call
+from tastegraph.web.api.callers import BrowserCall, Callers
 from tastegraph.web.api.endpoint import Endpoint
 from tastegraph.web.metrics import OTHER_ROUTE
 from tastegraph.web.problems import HttpError, problem_response
 
 MAX_BODY_BYTES = 16 * 2**20
+MAX_BROWSER_BYTES = 2**16  # of a body; also the most that a browser delivers from a closing page
 MAX_MARKS = 2_000_000  # commas and opening brackets; 16 MB of `0,` or `{},` would take most of a gigabyte to parse
 THREADED_BODY_BYTES = 2**19  # a larger body is validated on a thread, so that other requests get their turns
 
@@ -36,14 +37,17 @@ logger = logging.getLogger(__name__)
 
 
 class Gateway:
-    def __init__(self, endpoints: Sequence[Endpoint], call: Call, pages: ASGIApp) -> None:
+    def __init__(
+        self, endpoints: Sequence[Endpoint], for_browsers: Sequence[Endpoint], call: Call, pages: ASGIApp
+    ) -> None:
         paths: dict[str, dict[str, Endpoint]] = {}
         for endpoint in endpoints:
             names = ("GET", "HEAD") if endpoint.method == "GET" else (endpoint.method,)  # the server drops the body
             paths.setdefault(_PARAMETER.sub("[^/]*", endpoint.path), {}).update(dict.fromkeys(names, endpoint))
         self._paths = re.compile("|".join(f"({path})" for path in paths).encode())
         self._methods = [{}, *paths.values()]  # by the number of the group that matches
-        self._calls = {scope: replace(call, scope=scope) for scope in RANKS}
+        self._for_browsers = {(each.route, scope): each for each in for_browsers for scope in each.scopes}
+        self._anyone, self._callers = call, Callers(call)
         self._service, self._metrics = call.service, call.metrics
         self._logs_requests = call.database.settings.log_requests
         self._prefix = call.database.settings.path_prefix
@@ -69,7 +73,7 @@ class Gateway:
             return await self._pass_on(app, scope, receive, send, request_id, started)
 
         try:
-            answer = await self._answer(endpoint, path, scope["query_string"], is_posted_query, headers, receive)
+            answer = await self._answer(endpoint, path, scope, is_posted_query, headers, receive)
             body = answer.body if isinstance(answer, Response) else orjson.dumps(answer, option=orjson.OPT_UTC_Z)
         except Exception as error:
             answer = _refusal(error, endpoint, request_id)
@@ -87,27 +91,37 @@ class Gateway:
         self,
         endpoint: Endpoint,
         path: bytes,
-        query_string: bytes,
+        scope: Scope,
         is_posted_query: bool,
         headers: dict[bytes, bytes],
         receive: Receive,
     ) -> Any:
-        call = self._calls[endpoint.scope and await scope_of(headers.get(b"authorization"), self._service)]
-        call.require(endpoint.scope)
-        arguments = endpoint.parse_path(path)
+        call = await self._callers.identify(scope, headers) if endpoint.scope else self._anyone
+        if isinstance(call, BrowserCall):
+            endpoint, most_bytes = self._opened(endpoint, call), MAX_BROWSER_BYTES
+        else:
+            call.require(endpoint.scope)
+            most_bytes = MAX_BODY_BYTES
+        arguments, query_string = endpoint.parse_path(path), scope["query_string"]
         if is_posted_query:
-            posted = b"%s&%s" % (query_string, await _read_body(headers, receive))
+            posted = b"%s&%s" % (query_string, await _read_body(headers, receive, most_bytes))
             query, after = await asyncio.to_thread(endpoint.parse_query, posted)
         else:
             query, after = endpoint.parse_usual_query(query_string)
         if endpoint.takes_query:
             arguments["query"] = query
         if endpoint.takes_body:
-            body, parse = await _read_body(headers, receive), endpoint.parse_body
+            body, parse = await _read_body(headers, receive, most_bytes), endpoint.parse_body
             arguments["body"] = await asyncio.to_thread(parse, body) if len(body) > THREADED_BODY_BYTES else parse(body)
         if after:
             await self._service.wait_for(after)
         return await endpoint.function(call=call, **arguments)
+
+    def _opened(self, endpoint: Endpoint, call: BrowserCall) -> Endpoint:
+        if opened := self._for_browsers.get((endpoint.route, call.scope or "")):
+            return opened
+        caller = "A token" if call.token else "A public key"
+        raise HttpError(403, f"{caller} may not call this route. Use a key with {endpoint.scope} scope.")
 
     async def _pass_on(
         self, app: ASGIApp, scope: Scope, receive: Receive, send: Send, request_id: bytes, started: float
@@ -136,17 +150,18 @@ def _under(prefix: str, scope: Scope) -> Scope:
     return {**scope, **paths, "root_path": prefix}
 
 
-async def _read_body(headers: dict[bytes, bytes], receive: Receive) -> bytearray:
+async def _read_body(headers: dict[bytes, bytes], receive: Receive, most_bytes: int) -> bytearray:
     """Stops at the limit, whether the length is declared or the body comes in chunks."""
     body, declared, is_whole = bytearray(), int(headers.get(b"content-length", 0)), False
-    while max(len(body), declared) <= MAX_BODY_BYTES and not is_whole:
+    while max(len(body), declared) <= most_bytes and not is_whole:
         message = await receive()
         if message["type"] == "http.disconnect":
             raise HttpError(400, "The connection closed before the body was complete.")
         body += message["body"]
         is_whole = not message["more_body"]
-    if max(len(body), declared) > MAX_BODY_BYTES:
-        raise HttpError(413, f"The body is over {MAX_BODY_BYTES >> 20} MB. Send it in parts, or import it as a file.")
+    if max(len(body), declared) > most_bytes:
+        size = f"{most_bytes >> 20} MB" if most_bytes >> 20 else f"{most_bytes >> 10} KB"
+        raise HttpError(413, f"The body is over {size}. Send it in parts, or import it as a file.")
     if len(body) > MAX_MARKS and sum(map(body.count, b",[{")) > MAX_MARKS:
         raise HttpError(413, f"The body has over {MAX_MARKS:,} values, objects and lists. Send it in parts.")
     return body

@@ -8,13 +8,16 @@ from pydantic import Field, StrictBool
 from tastegraph.serving import lists
 from tastegraph.serving.answers import SimilarUsers
 from tastegraph.serving.options import MAX_LIST
+from tastegraph.serving.tokens import BadTokenError, checked_token
 from tastegraph.store import browsing, writes
 from tastegraph.store.entities import Entity
 from tastegraph.store.records import Id, Record, User, UserFields
+from tastegraph.store.tokens import TOKEN_PREFIX
 from tastegraph.web.access import Writer, Written
 from tastegraph.web.api.answers import StoredUser, UserPage
 from tastegraph.web.api.endpoint import Parameters
 from tastegraph.web.api.routes.common import BrowsingQuery, SentBack, described, one_or_many, with_id
+from tastegraph.web.problems import HttpError
 
 router = APIRouter(prefix="/v1/users", tags=["Users"])
 
@@ -24,7 +27,7 @@ class UserChange(UserFields, SentBack):
 
 
 class Merge(Record):
-    guest: Id = Field(alias="from", description="The guest's id.")
+    guest: Id = Field(alias="from", description="The guest's id; or their token, if it comes from a browser.")
     force: StrictBool = Field(False, description="Merge even an id that is itself an account.")
 
 
@@ -71,7 +74,15 @@ async def erase_user(call: Writer, user_id: Id) -> Written:
 @router.post("/{user_id}/merge")
 async def merge_user(call: Writer, user_id: Id, body: Merge) -> Written:
     """Moves a guest's history to this account, which is created if new. The old id then means the account."""
-    return await call.write(writes.merge_user(user_id, body.guest, body.force))
+    guest_id, force = body.guest, body.force
+    if guest_id.startswith(TOKEN_PREFIX):
+        try:
+            token = await checked_token(call.service, guest_id, may_be_merged=True)
+        except BadTokenError as fault:
+            raise HttpError(422, f"from: this token {fault}. Sign the user in without a merge.") from None
+        # Forced, an old guest's token would bring along the whole account that the guest went into.
+        guest_id, force = token.user_id, force and token.account is not None
+    return await call.write(writes.merge_user(user_id, guest_id, force))
 
 
 @router.get("/{user_id}/similar")
