@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt \
 	--only-binary :all: --no-binary pyspark
 
-.PHONY: demo test lint
+.PHONY: demo test lint lint-js
 
 demo: .venv/installed
 	$(BIN)/tastegraph demo $(ARGS)
@@ -18,6 +18,10 @@ lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-js:
+	npm install --loglevel error --engine-strict --no-package-lock --no-audit --no-fund
+	npx tsc
 
 $(BIN)/pip$(VERSION):
 	@$(PYTHON) -V 2>/dev/null | grep -q '^Python $(VERSION)\.' || { \

@@ -15,6 +15,7 @@ READ_ROUTES = {
     "GET /v1/trending",
     "GET /v1/users/{user_id}/predictions/{item_id}",
     "GET /v1/users/{user_id}/recommendations",
+    "POST /v1/page",
     "POST /v1/predictions",
     "POST /v1/rank",
     "POST /v1/recommendations",

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Column, Connection, Executable, Table, Text, any_, bindparam, func, select
+from sqlalchemy import BindParameter, Column, Connection, Executable, Table, Text, any_, bindparam, func, select
 
 from tastegraph.errors import NotFoundError
 from tastegraph.store import tables
@@ -38,7 +38,7 @@ def alone(owner: Owner, key: int) -> tuple[int, int]:
 
 @cache
 def _lookup(table: Table, joined: bool) -> Executable:
-    ids = bindparam("ids", expanding=True)
+    ids: BindParameter[str] = bindparam("ids", expanding=True)
     keys = [table.c["key"], tables.aliases.c.user_key] if table is tables.users else [table.c["key"]]
     own, *merged = (
         select(key.table.c.id, key).where(key.table.c.id == any_(_IDS) if joined else key.table.c.id.in_(ids))

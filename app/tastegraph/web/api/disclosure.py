@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import BaseModel
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.serving.answers import Entry
 from tastegraph.serving.facets import TAG_NAME
 from tastegraph.serving.placements import Spots
 from tastegraph.serving.rules import parse_boost, parse_cap, parse_filter
@@ -32,13 +31,6 @@ def check_request(request: BaseModel, spots: Spots, own_id: str | None = None) -
         if private := set(_attributes_in(option, value)) - public_attributes(spots):
             fix = "Add it to the `fields` of a public placement."
             raise HttpError(403, f"{option}: browsers may not use the attribute {min(private)!r}. {fix}")
-
-
-def hide_private_causes(entries: Iterable[Entry], spots: Spots) -> None:
-    """The entry then has no `because`, since any other cause would be untrue."""
-    for entry in entries:
-        if (name := entry.get("because", {}).get("attribute")) and name not in public_attributes(spots):
-            del entry["because"]
 
 
 def _attributes_in(option: str, value: Any) -> Iterable[str]:

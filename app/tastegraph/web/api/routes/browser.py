@@ -20,7 +20,7 @@ from tastegraph.store import writes
 from tastegraph.store.records import DEFAULT_EVENT_TYPE, Event, Id, ListId, Record
 from tastegraph.web.access import Call, Written
 from tastegraph.web.api.callers import AnyBrowser, BrowserCall, PublicKey, TokenHolder
-from tastegraph.web.api.disclosure import check_request, hide_private_causes
+from tastegraph.web.api.disclosure import check_request
 from tastegraph.web.api.routes import lists, placements, visitors
 from tastegraph.web.api.routes.common import one_or_many
 from tastegraph.web.problems import Fault, HttpError
@@ -60,9 +60,7 @@ async def page(call: AnyBrowser, body: PageRequest) -> Page:
     check_request(body, spots, own_id)
     # `because` and `repeats=only` need write scope to show a history, and this one is the caller's own.
     trusted = call.with_scope("write" if call.token else "read")
-    answer = await placements.page(trusted, body.model_copy(update={"user_id": own_id}))
-    hide_private_causes((entry for row in answer["rows"] for entry in row["items"]), spots)
-    return answer
+    return await placements.page(trusted, body.model_copy(update={"user_id": own_id}))
 
 
 @router.post("/events")
