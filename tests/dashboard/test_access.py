@@ -45,10 +45,19 @@ def is_turned_away(response):
 
 def test_an_empty_store_and_then_one_with_events_alone_say_what_to_do_next(operator, server):
     texts = [operator.get(f"/dashboard{path}").raise_for_status().text for path in PAGES]
-    advice = ["import ratings", "Train one", "import users", "import items", "no items yet", "tastegraph train"]
+    advice = [
+        "import ratings",
+        "next step is to import",
+        "import users",
+        "import items",
+        "import events",
+        "tastegraph train",
+    ]
     assert [words in text for words, text in zip(advice, texts, strict=True)] == [True] * len(PAGES)
+    assert not any("Train one" in text for text in texts)
 
     server.post("/v1/events", {"user_id": "ann", "item_id": "lamp", "type": "view"})
+    assert "Train one" in operator.get("/dashboard/playground").text
     assert "No ratings" in operator.get("/dashboard").text
     assert "No neighbours yet" in operator.get("/dashboard/user?id=ann&why=lamp").text
     assert "Nothing to list" in operator.get("/dashboard/item?id=lamp").text

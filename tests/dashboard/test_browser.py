@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import subprocess
 from urllib.parse import urlencode
 
@@ -27,8 +29,8 @@ def listed(page):
     return page.locator(".ranking a")
 
 
-def tab_to(page, target):
-    for _ in range(60):
+def tab_to(page, target, most=60):
+    for _ in range(most):
         page.keyboard.press("Tab")
         if target.evaluate("element => element === document.activeElement"):
             return
@@ -61,7 +63,10 @@ def test_the_keyboard_alone_signs_in_finds_a_user_and_opens_a_reason(stranger):
     expect(page.locator("tbody a")).to_have_text(["u117"])
     tab_to(page, page.locator("tbody a"))
     page.keyboard.press("Enter")
-    tab_to(page, page.locator("#list summary").first)
+    expect(page.locator("h1")).to_have_text("User u117")
+    tab_to(page, page.get_by_role("link", name="Skip to the content"))
+    page.keyboard.press("Enter")
+    tab_to(page, page.locator("#list summary").first, most=4)
     page.keyboard.press("Enter")
     expect(page.locator("#list .bars").first).to_be_visible()
 
@@ -86,7 +91,7 @@ def test_a_users_page_shows_their_live_list_their_neighbours_and_why_an_item_is_
     expect(listed(page)).to_have_text(titles(server.get("/v1/users/u2/recommendations")))
     expect(page.locator("#history tbody a").first).to_have_text(first["title"])
     neighbours = [user["user_id"] for user in server.get("/v1/users/u2/similar", n=6)["users"]]
-    expect(page.locator(".graph .user text")).to_have_text(neighbours)
+    expect(page.locator(".graph .user p")).to_have_text(neighbours)
 
     page.get_by_label("The item's title or id").fill(first["item_id"])
     expect(page.locator("#diagnosis")).to_contain_text("already seen it")
@@ -132,8 +137,78 @@ def test_the_playground_follows_the_visitor_and_its_curl_gives_the_same_list(pag
     assert listed(page).all_text_contents() == titles(answer) != before
     assert not {ODD_ID, "b2"} & set(item_ids(answer))
 
-    page.get_by_label("Where").fill("genre:Mystery")
+    page.get_by_role("textbox", name="Where").fill("genre:Mystery")
     expect(page.locator("#list")).to_contain_text("Did you mean 'genres'?")
+
+
+def test_a_slow_double_click_leaves_an_item_hidden_and_the_focus_beside_the_news(page, server):
+    page.goto("/dashboard/item?id=b7")
+    for place in ({"width": 1280, "height": 700}, {"width": 375, "height": 700}):
+        page.set_viewport_size(place)
+        box = page.get_by_role("button", name="Hide").bounding_box()
+        page.mouse.click(box["x"] + 20, box["y"] + 10)
+        expect(page.get_by_role("status")).to_contain_text("is hidden")
+        expect(page.get_by_role("status")).to_be_focused()
+        assert page.evaluate(
+            "([x, y]) => !document.elementFromPoint(x, y).closest('a, button')", [box["x"] + 20, box["y"] + 10]
+        )
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("status")).to_contain_text("can appear")
+
+
+def test_hiding_after_the_sign_in_has_ended_says_so_and_leads_back(page, server):
+    page.goto("/dashboard/item?id=b7")
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Hide").click()
+    expect(page.get_by_role("alert")).to_contain_text("that change was not made")
+    page.get_by_label("Admin key").fill(ADMIN_KEY)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Hide")).to_be_visible()
+    assert page.url.endswith("/dashboard/item?id=b7")
+
+
+def test_a_long_id_stays_in_its_node_and_a_blank_title_gives_way_to_the_id(page, server):
+    user_id = "顾客" * 60
+    server.post("/v1/items", {"item_id": "untitled", "title": " \N{ZERO WIDTH SPACE}"})
+    server.post("/v1/ratings", [{"user_id": user_id, "item_id": item, "rating": 5} for item in ("b1", "untitled")])
+    page.goto(f"/dashboard/user?id={user_id}")
+    name, node = page.locator(".graph .self p"), page.locator(".graph .self rect")
+    assert name.bounding_box()["width"] <= node.bounding_box()["width"] + 1
+    expect(name).to_have_css("overflow", "hidden")
+    expect(page.locator("#history").get_by_role("link", name="untitled")).to_be_visible()
+    page.goto(f"/dashboard/user?id={user_id}&page=9")
+    expect(page.locator("#history")).to_contain_text("past the end")
+
+
+def copied_body(page):
+    page.locator("[data-copy]").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    return json.loads(shlex.split(page.evaluate("navigator.clipboard.readText()"))[-1])
+
+
+def test_the_playground_takes_a_filter_in_each_box_and_copies_what_was_just_typed(page, server):
+    page.goto("/dashboard/playground")
+    expect(page.locator("#curl + small")).to_contain_text("export KEY=")
+    boxes = page.get_by_role("textbox", name="Where")
+    boxes.first.fill("genres:Mystery, year:1990..")
+    expect(page.get_by_role("alert")).to_contain_text("Move year:1990.. to the next box")
+    boxes.first.fill("genres:Mystery")
+    boxes.nth(1).fill("year:1990..")
+    body = copied_body(page)
+    assert body == {"where": ["genres:Mystery", "year:1990.."]}
+    assert listed(page).all_text_contents() == titles(server.post("/v1/recommendations", body)) != []
+    page.reload()
+    assert [box.input_value() for box in boxes.all()] == [*body["where"], ""]
+
+
+def test_a_search_in_the_playground_changes_neither_the_request_nor_the_list(page):
+    page.goto("/dashboard/playground?rating:b11=5&rating:b22=5&rating:b33=1")
+    before = page.locator("#curl").inner_text(), listed(page).all_text_contents()
+    for text in ("b11", "b22"):
+        page.get_by_label("Find an item").fill(text)
+        page.wait_for_url(f"**/playground?q={text}*")
+        assert (page.locator("#curl").inner_text(), listed(page).all_text_contents()) == before
 
 
 def test_retraining_shows_its_progress_and_can_be_compared_and_rolled_back(page, server):
@@ -141,6 +216,7 @@ def test_retraining_shows_its_progress_and_can_be_compared_and_rolled_back(page,
     page.get_by_label("Method").select_option("spgraph")
     page.get_by_role("button", name="Retrain").click()
     expect(page.get_by_role("progressbar")).to_be_visible()
+    expect(page.locator("#training h2").first).to_contain_text("method spgraph")
     expect(page.get_by_role("row", name="Model 2 spgraph")).to_contain_text("active")
     expect(page.get_by_role("progressbar")).to_have_count(0)
     expect(page.locator("#comparison")).to_contain_text("Parameters that differ")
@@ -148,6 +224,14 @@ def test_retraining_shows_its_progress_and_can_be_compared_and_rolled_back(page,
         for weight in model["report"]["signal_weights"].values():
             assert f"{weight:.2f}" in page.locator("#comparison").inner_text()
 
+    page.get_by_label("The second version").select_option("2")
+    expect(page.locator("#comparison")).not_to_contain_text("Parameters that differ")
+    weights = page.locator("#comparison .bars .number").all_text_contents()
+    assert weights[::2] == weights[1::2] != []
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    shown = page.locator("#versions").inner_text()
+    assert re.search(r"spgraph\s+\d{4}-\d\d-\d\d", shown) and "higher better" in shown and "lower better" in shown
     page.get_by_role("button", name="Roll back").click()
     expect(page.get_by_role("status")).to_contain_text("A rollback holds")
     assert server.get("/v1/popular")["model_id"] == 1
@@ -179,6 +263,14 @@ def test_every_page_fits_a_phone(page):
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
 
 
-def test_the_api_reference_needs_no_other_server(stranger):
+def test_the_servers_own_address_leads_to_the_dashboard(page):
+    page.goto("/")
+    expect(page.locator("h1")).to_have_text("Overview")
+
+
+def test_the_api_reference_needs_no_other_server_and_knows_a_refusal(stranger):
     stranger.goto("/docs")
-    expect(stranger.get_by_text("/v1/popular")).to_be_visible()
+    stranger.get_by_text("/v1/popular").click()
+    stranger.get_by_role("button", name="Try it out").click()
+    stranger.get_by_role("button", name="Execute").click()
+    expect(stranger.locator(".live-responses-table .response .response-col_status")).to_have_text("401")

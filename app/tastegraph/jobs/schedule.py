@@ -12,7 +12,7 @@ from tastegraph.store.database import Database, Lock
 from tastegraph.store.feedback import EVENTS, RATINGS
 from tastegraph.store.state import State, read_state
 from tastegraph.store.times import HOUR, MICROSECONDS, now, to_stored
-from tastegraph.store.versions import active_version, list_versions, must_be_replaced
+from tastegraph.store.versions import Version, active_version, list_versions, must_be_replaced
 
 PAUSE_AFTER_FAILURE = HOUR  # or until the next import
 
@@ -49,12 +49,16 @@ def due_retraining(connection: Connection, settings: Settings, time: int) -> Req
     return Request(cast(Method, active.method), active.parameters, reason) if reason else None
 
 
+def has_grown(state: State, version: Version, settings: Settings) -> bool:
+    return state.feedback_written - version.feedback_written >= settings.retrain_growth * version.feedback_rows
+
+
 def _staleness(connection: Connection, state: State, settings: Settings, time: int) -> Reason | None:
     # A rejected version counts: the same data would give the same model.
     newest = next(version for version in list_versions(connection) if version.status != "damaged")
     if state.bulk_revision > newest.data_revision:
         return "import"
-    if state.feedback_written - newest.feedback_written >= settings.retrain_growth * newest.feedback_rows:
+    if has_grown(state, newest, settings):
         return "growth"
     if state.data_revision > newest.data_revision and time - newest.data_time >= settings.retrain_hours * HOUR:
         return "age"

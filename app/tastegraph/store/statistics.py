@@ -1,16 +1,18 @@
 """What the dashboard shows of the store: totals for its charts, and one user's feedback in order of time."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from math import ceil
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, Select, Table, func, null, select, union_all
+from sqlalchemy import Column, Connection, func, null, select, union_all
 
 from tastegraph.store import tables
 from tastegraph.store.browsing import count_rows
 from tastegraph.store.feedback import EVENTS, RATINGS
+from tastegraph.store.identity import read_event_types
 from tastegraph.store.statements import believable_time
 from tastegraph.store.tables import NO_TIME
 from tastegraph.store.times import DAY, EARLIEST, from_stored, to_stored
@@ -27,6 +29,7 @@ class Statistics:
     ratings_by_day: Counter[date]
     events_by_day: Counter[date]
     is_estimate: bool
+    days_by_type: dict[str, Counter[date]]  # of events, and of the sample alone: not scaled up
 
 
 class Feedback(NamedTuple):
@@ -42,25 +45,34 @@ class Feedback(NamedTuple):
 def read_statistics(connection: Connection) -> Statistics:
     """Passes over all feedback, which takes seconds in a large store."""
     counts = count_rows(connection)
-    statistics = Statistics(
-        counts, Counter(), Counter(), Counter(), max(counts["ratings"], counts["events"]) > MOST_ROWS_GROUPED
-    )
-    for table, by_day in ((RATINGS.table, statistics.ratings_by_day), (EVENTS.table, statistics.events_by_day)):
-        step = ceil(counts[table.name] / MOST_ROWS_GROUPED) or 1
-        values = [table.c.rating] if table is RATINGS.table else []
-        for count, days, *rating in connection.execute(_by_day(table, step, values)):
-            if days is not None:
-                by_day[EARLIEST.date() + timedelta(days)] += count * step
-            if rating:
-                statistics.ratings_by_value[rating[0]] += count * step
+    is_estimate = max(counts["ratings"], counts["events"]) > MOST_ROWS_GROUPED
+    statistics = Statistics(counts, Counter(), Counter(), Counter(), is_estimate, {})
+    step = _step(counts["ratings"])
+    for count, day, rating in _by_day(connection, RATINGS.table.c.rating, step):
+        statistics.ratings_by_value[rating] += count * step
+        if day:
+            statistics.ratings_by_day[day] += count * step
+    step, types = _step(counts["events"]), {key: name for name, key in read_event_types(connection).items()}
+    for count, day, type_key in _by_day(connection, EVENTS.table.c.type_key, step):
+        days = statistics.days_by_type.setdefault(types[type_key], Counter())
+        if day:
+            days[day] += count
+            statistics.events_by_day[day] += count * step
     return statistics
 
 
-def _by_day(table: Table, step: int, values: list[Column[Any]]) -> Select[*tuple[Any, ...]]:
+def _step(rows: int) -> int:
+    return ceil(rows / MOST_ROWS_GROUPED) or 1
+
+
+def _by_day(connection: Connection, column: Column[Any], step: int) -> Iterator[tuple[int, date | None, Any]]:
+    """Of one row in `step`, how many there are for each day and value of the column."""
+    row = column.table.c
     # Counted from the earliest time that can be stored, since SQL rounds a negative quotient up.
-    days = ((func.nullif(table.c.time, NO_TIME, type_=table.c.time.type) - to_stored(EARLIEST)) // DAY).label("days")
-    sampled = (table.c.user_key + table.c.item_key) % step == 0
-    return select(func.count(), days, *values).where(sampled).group_by("days", *values)
+    elapsed = ((func.nullif(row.time, NO_TIME, type_=row.time.type) - to_stored(EARLIEST)) // DAY).label("days")
+    query = select(func.count(), elapsed, column).where((row.user_key + row.item_key) % step == 0)
+    for count, days, value in connection.execute(query.group_by("days", column)):
+        yield count, None if days is None else EARLIEST.date() + timedelta(days), value
 
 
 def latest_feedback(connection: Connection, user_key: int, skipped: int, limit: int) -> list[Feedback]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI
+from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from tastegraph.errors import NotFoundError
@@ -25,6 +26,7 @@ def add_dashboard(app: FastAPI) -> None:
     """`app.state.call` must be set."""
     app.state.statistics = SlowRead(app.state.call, read_statistics, patience=0.5)  # the page then asks again
     app.state.choices = SlowRead(app.state.call, read_choices)
+    app.add_route("/", lambda request: RedirectResponse(request.scope["root_path"] + ROOT))
     app.mount(f"{ROOT}/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for part in (sign_in, overview, users, items, playground, models):
         app.include_router(part.router, prefix=ROOT)

@@ -72,8 +72,10 @@ class Page(OpenPage):
         if token and await asyncio.to_thread(signer_of, call.database, token):
             request.state.signed_in = True
             return None
-        wanted = f"{request.url.path}?{request.url.query}".removeprefix(link()).removesuffix("?")
-        return redirect("/sign-in", then=wanted if request.method == "GET" else None)
+        is_form = request.method == "POST"
+        page = request.headers.get("referer", "") if is_form else str(request.url)
+        wanted = page.split("/", 3)[-1].removeprefix(link().removeprefix("/"))  # less the origin and our root
+        return redirect("/sign-in", then=wanted, unsaved=is_form or None)
 
 
 def origin_of(request: Request) -> str:

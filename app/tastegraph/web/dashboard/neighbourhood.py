@@ -10,7 +10,7 @@ from tastegraph.serving.answers import Entry
 from tastegraph.serving.causes import strongest_causes
 from tastegraph.serving.lists import similar_users
 from tastegraph.serving.live import Live
-from tastegraph.web.dashboard.rendering import link
+from tastegraph.web.dashboard.rendering import label, link
 
 NODES_A_COLUMN = 6
 CAUSES, SELF, NEIGHBOURS, LISTED = range(4)
@@ -60,7 +60,7 @@ def picture_of(user_id: str, listed: Sequence[Entry], neighbours: Sequence[Neigh
     (user,) = _column(SELF, [("self", user_id, None)])
     others = _column(NEIGHBOURS, [("user", each.user_id, link("/user", id=each.user_id)) for each in neighbours])
     shown = listed[:NODES_A_COLUMN] if neighbours else []
-    items = _column(LISTED, [_item(entry["title"] or entry["item_id"], entry["item_id"]) for entry in shown])
+    items = _column(LISTED, [_item(entry["title"], entry["item_id"]) for entry in shown])
 
     edges = [Edge(node, user, share / max(causes.values())) for node, share in zip(own, causes.values(), strict=True)]
     for node, neighbour in zip(others, neighbours, strict=True):
@@ -69,8 +69,8 @@ def picture_of(user_id: str, listed: Sequence[Entry], neighbours: Sequence[Neigh
     return Picture([*own, user, *others, *items], edges)
 
 
-def _item(label: str, item_id: str | None) -> tuple[str, str, str]:
-    return "item", label, link("/item", id=item_id)
+def _item(title: str | None, item_id: str | None) -> tuple[str, str, str]:
+    return "item", label(title, item_id or ""), link("/item", id=item_id)
 
 
 def _column(column: int, nodes: Sequence[tuple[str, str, str | None]]) -> list[Node]:

@@ -1,7 +1,9 @@
 """Turning a page's values into HTML. Templates escape all that they are given."""
 
 import asyncio
+import unicodedata
 from contextvars import ContextVar
+from datetime import timedelta
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlencode
@@ -25,15 +27,30 @@ def link(path: str = "", **query: object) -> str:
     return path_prefix.get() + ROOT + path + (f"?{given}" if given else "")
 
 
-def redirect(path: str = "", **query: object) -> Response:
-    return RedirectResponse(link(path, **query), 303)
+def redirect(path: str = "", focus: str = "", **query: object) -> Response:
+    """`focus` is the id of the element where the keyboard should go on from."""
+    return RedirectResponse(link(path, **query) + (f"#{focus}" if focus else ""), 303)
 
 
-async def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+async def render(request: Request, template: str, code: int = 200, /, **values: Any) -> Response:
     """This runs on a thread, so `values` must hold nothing of the live state that a write could change."""
     values["signed_in"] = getattr(request.state, "signed_in", False)
+    values["has_feedback"] = request.app.state.call.service.live.state.feedback_written > 0
     html = await asyncio.to_thread(lambda: _templates.get_template(f"{template}.html").render(values))
-    return HTMLResponse(html, status)
+    return HTMLResponse(html, code)
+
+
+def label(title: str | None, identifier: str) -> str:
+    """The title, else the id, which is quoted if it too has nothing to see."""
+    visible = (text for text in (title or "", identifier) if any(unicodedata.category(c)[0] not in "ZC" for c in text))
+    return next(visible, f"“{identifier}”")
+
+
+def _age(time: timedelta) -> str:
+    for unit in ("days", "hours", "minutes"):
+        if (count := time // timedelta(**{unit: 1})) >= 2:
+            return f"{count:,} {unit} ago"
+    return "just now"
 
 
 def _brief(count: int) -> str:
@@ -50,12 +67,17 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(
-    link=link, path_prefix=path_prefix.get, strongest_causes=strongest_causes, version=version("tastegraph")
+    link=link,
+    label=label,
+    path_prefix=path_prefix.get,
+    strongest_causes=strongest_causes,
+    version=version("tastegraph"),
 )
 _templates.filters.update(
     count="{:,}".format,
     number="{:g}".format,
     brief=_brief,
+    age=_age,
     instant=from_stored,
     day="{:%Y-%m-%d}".format,
     minute="{:%Y-%m-%d %H:%M}".format,

@@ -36,15 +36,22 @@ async def find_items(request: Request, call: Operator, q: str = "", cursor: str 
 async def inspect_item(request: Request, call: Operator, item_id: Annotated[str, Query(alias="id")]) -> Response:
     item, live = await call.read(get_entity, "item", item_id), call.service.live
     answer = lists.answer(live, ListRequest(kind="similar", item_ids=[item_id]))
+    key = live.catalogue.names.key_of(item_id)
     return await render(
-        request, "item", item=item, kinds=dict(live.kinds["item"]), standing=_standing(live, item_id), answer=answer
+        request,
+        "item",
+        item=item,
+        is_listable=not item.hidden and (key == NOBODY or live.catalogue.visible[key]),
+        kinds=dict(live.kinds["item"]),
+        standing=_standing(live, item_id),
+        answer=answer,
     )
 
 
 @router.post("/item")
 async def hide_item(call: Operator, item_id: Annotated[Id, Form()], hidden: Annotated[bool, Form()]) -> Response:
     await call.write(put_entities("item", [Item(item_id=item_id, hidden=hidden)], must_exist=True))
-    return redirect("/item", id=item_id)
+    return redirect("/item", "visibility", id=item_id)
 
 
 def _standing(live: Live, item_id: str) -> Standing:

@@ -21,7 +21,8 @@ router = APIRouter(route_class=Page)
 async def models(request: Request, call: Operator, first: int | None = None, second: int | None = None) -> Response:
     """`first` and `second` are the versions to compare: by default the active one, and the newest of the others."""
     state, versions, jobs = await call.read(lambda c: (read_state(c), list_versions(c), list_jobs(c, JOBS_SHOWN)))
-    compared = sorted(versions, key=lambda v: (v.id != first, v.id != second, v.id != state.active_model_id))[:2]
+    compared = sorted(versions, key=lambda version: (version.id != first, version.id != state.active_model_id))[:2]
+    compared[1:] = [version for version in versions if version.id == second] or compared[1:]
     return await render(
         request, "models", state=state, versions=versions, compared=compared, jobs=jobs, methods=get_args(Method)
     )
@@ -36,4 +37,4 @@ async def retrain(call: Operator, method: Annotated[Method, Form()]) -> Response
 @router.post("/models/activate")
 async def activate_model(call: Operator, model_id: Annotated[int, Form()]) -> Response:
     await call.administer(activate, model_id)
-    return redirect("/models")
+    return redirect("/models", "training")

@@ -5,10 +5,10 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 
 from tastegraph.store.statistics import Statistics
-from tastegraph.store.versions import list_versions
 from tastegraph.web.dashboard.charts import Chart, distribution, timeline
 from tastegraph.web.dashboard.guard import Operator, Page
 from tastegraph.web.dashboard.rendering import render
+from tastegraph.web.dashboard.status import read_training, status_of
 
 router = APIRouter(route_class=Page)
 
@@ -17,7 +17,7 @@ router = APIRouter(route_class=Page)
 @router.get("/")
 async def overview(request: Request, call: Operator) -> Response:
     statistics, is_current = await request.app.state.statistics.latest()
-    versions = await call.read(list_versions)
+    training = await call.read(read_training)
     answers: dict[str, dict[str, int]] = {}
     for (kind, source), count in call.metrics.answers().items():
         if count:
@@ -28,7 +28,7 @@ async def overview(request: Request, call: Operator) -> Response:
         statistics=statistics,
         is_current=is_current,
         charts=statistics and await asyncio.to_thread(_charts, statistics),
-        active=next((each for each in versions if each.id == call.service.live.model_id), None),
+        status=status_of(call.service.live, training, statistics),
         answers=answers,
     )
 

@@ -1,11 +1,13 @@
 """The playground: the list for a made-up visitor, who is described by the page's address alone."""
 
 import json
+import re
 import shlex
-from typing import Any
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 from starlette.datastructures import QueryParams
 
 from tastegraph.errors import InvalidInputError
@@ -17,7 +19,7 @@ from tastegraph.serving.request import ListRequest
 from tastegraph.store.attributes import Kinds, as_number
 from tastegraph.web.dashboard.choices import rating_steps
 from tastegraph.web.dashboard.guard import Operator, Page, origin_of
-from tastegraph.web.dashboard.rendering import path_prefix, render
+from tastegraph.web.dashboard.rendering import label, path_prefix, render
 from tastegraph.web.problems import invalid
 
 ITEMS_OFFERED = 8
@@ -25,6 +27,13 @@ POPULAR_READ = 100  # the items whose attributes and tags are offered as interes
 OPTIONS = {name: field for name, field in SETTABLE.items() if name not in ("explain", "predict")}  # always on here
 
 router = APIRouter(route_class=Page)
+
+
+class Input(NamedTuple):
+    description: str | None
+    default: object
+    is_repeatable: bool
+    choices: list[str]  # besides the default; none for free text
 
 
 @router.get("/playground")
@@ -48,10 +57,11 @@ async def playground(request: Request, call: Operator, q: str = "") -> Response:
         q=q,
         body=body,
         choices=choices,
-        options=OPTIONS,
+        options={name: _input_for(field) for name, field in OPTIONS.items()},
         steps=rating_steps(live.totals),
         # What is chosen stays in the form when a search offers other items.
         titles={name: _title(live, name) for name in [*(name for name in chosen if name not in offered), *offered]},
+        chosen=chosen,
         has_matches=bool(offered),
         answer=answer,
         refusal=refusal,
@@ -72,12 +82,39 @@ def _body_of(form: QueryParams, kinds: Kinds) -> dict[str, Any]:
                 body[name].append(value)
             case name, _, _ if name in OPTIONS:
                 body[name] = [*body.get(name, []), value] if is_repeatable(OPTIONS[name]) else value
+    # The last one counts as the latest, so they stay in the order of choosing, wherever a search puts them on the page.
+    places = {item_id: place for place, item_id in enumerate(form.getlist("earlier"))}
+    body["ratings"].sort(key=lambda row: places.get(row["item_id"], len(places)))
+    body["item_ids"].sort(key=lambda item_id: places.get(item_id, len(places)))
     return body
+
+
+def _input_for(field: FieldInfo) -> Input:
+    values = _values_of(field.annotation)
+    choices = [str(value).lower() for value in values if value != field.default]
+    return Input(field.description, field.default, is_repeatable(field), choices)
+
+
+def _values_of(annotation: Any) -> list[object]:
+    """Those of a flag, a literal, or a union of them."""
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [False, True] if annotation is bool else [v for part in get_args(annotation) for v in _values_of(part)]
+
+
+def _check_one_filter_a_box(body: dict[str, Any], kinds: Kinds) -> None:
+    """The API would take a second filter for part of the first one's value."""
+    names = "|".join(map(re.escape, [*kinds, "tag"]))
+    for option in ("where", "boost"):
+        for text in body.get(option, ()):
+            if second := re.search(rf":.*?[\s,;&](?:where=)?(-?(?:{names}):.*)", text):
+                raise InvalidInputError(f"{option}: each box takes one filter. Move {second[1]} to the next box.")
 
 
 def _try(live: Live, body: dict[str, Any]) -> tuple[ItemList | None, str | None]:
     """The answer, or else what the API would refuse the request with."""
     try:
+        _check_one_filter_a_box(body, live.kinds["item"])
         return lists.answer(live, ListRequest(**body, explain=True, predict=live.totals.ratings > 0)), None
     except ValidationError as error:
         return None, str(invalid(error, "body"))
@@ -87,7 +124,7 @@ def _try(live: Live, body: dict[str, Any]) -> tuple[ItemList | None, str | None]
 
 def _title(live: Live, item_id: str) -> str:
     key = live.catalogue.names.keys.get(item_id)
-    return (key is not None and live.catalogue.titles[key]) or item_id
+    return label(None if key is None else live.catalogue.titles[key], item_id)
 
 
 def _curl(origin: str, body: dict[str, Any]) -> str:

@@ -12,6 +12,7 @@ from tastegraph.web.dashboard.rendering import link, redirect, render
 
 WRONG_KEY = "That is not an admin key of this server. It may be mistyped or revoked, or have a lower scope."
 SPENT_TICKET = "That link has been used or has expired. Sign in with the admin key."
+UNSAVED = "Your sign-in had ended, so that change was not made. Sign in, then make it again."
 
 router = APIRouter(route_class=OpenPage)
 
@@ -19,8 +20,8 @@ Text = Annotated[str, Form()]
 
 
 @router.get("/sign-in")
-async def form(request: Request, then: str = "") -> Response:
-    return await render(request, "sign_in", then=then, refusal=None)
+async def form(request: Request, then: str = "", unsaved: bool = False) -> Response:
+    return await render(request, "sign_in", then=then, refusal=UNSAVED if unsaved else None)
 
 
 @router.post("/sign-in")

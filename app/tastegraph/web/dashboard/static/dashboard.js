@@ -1,6 +1,7 @@
 // Every page works without this script. It fetches the same pages, and swaps in the parts marked `data-region`.
 
 const TYPING_PAUSE_MS = 200;
+const PATIENCE_MS = 15_000; // a frozen server accepts a connection, and never answers
 const served = new Map(); // each region's HTML as it last came, so that one which has not changed is left alone
 let loading, typing, polling;
 
@@ -8,17 +9,28 @@ async function refresh(url) {
   loading?.abort();
   const { signal } = (loading = new AbortController());
   try {
-    const response = await fetch(url, { signal });
-    if (response.status >= 500) throw new Error(response.statusText);
-    if (response.redirected || !response.ok) return location.assign(url); // to the sign-in, or a page that says why
-    swap(new DOMParser().parseFromString(await response.text(), "text/html"));
-    history.replaceState(null, "", url);
-    document.getElementById("offline").hidden = true;
+    const response = await fetch(url, { signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]) });
+    if (response.status >= 500) showOutage("The server, or its database, has a fault");
+    else if (response.redirected || !response.ok) return location.assign(url); // to the sign-in, or a page that says why
+    else {
+      swap(new DOMParser().parseFromString(await response.text(), "text/html"));
+      history.replaceState(null, "", url);
+      document.getElementById("offline").hidden = true;
+    }
   } catch {
     if (signal.aborted) return;
-    document.getElementById("offline").hidden = false;
+    showOutage("The server is not answering");
   }
   poll();
+}
+
+// The status line says it where there is one, since it must never go on saying "Healthy".
+function showOutage(cause) {
+  const line = document.getElementById("status") ?? document.getElementById("offline");
+  line.textContent = `${cause}, so this page may be out of date.`;
+  line.classList.add("bad");
+  line.hidden = false;
+  served.delete(line.id);
 }
 
 function swap(page) {
@@ -38,19 +50,22 @@ function swap(page) {
 function poll() {
   clearTimeout(polling);
   const seconds = document.querySelector("[data-poll]")?.dataset.poll;
-  if (seconds) polling = setTimeout(() => (document.hidden ? poll() : refresh(location.href)), 1000 * seconds);
+  if (seconds) polling = setTimeout(() => (document.hidden ? poll() : refresh(location.href.split("#")[0])), 1000 * seconds);
 }
 
 function submit(form) {
   clearTimeout(typing);
   const url = new URL(form.action);
   url.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  refresh(url);
+  return refresh(url);
 }
 
 document.addEventListener("input", ({ target }) => {
   const form = target.closest("[data-live]");
   if (!form) return;
+  if (target.value && target.matches("[data-growing] > :last-child")) {
+    target.after(Object.assign(target.cloneNode(), { value: "" }));
+  }
   if (target.matches("select, [type=radio], [type=checkbox]")) return submit(form);
   clearTimeout(typing);
   typing = setTimeout(submit, TYPING_PAUSE_MS, form);
@@ -65,6 +80,7 @@ document.addEventListener("submit", (event) => {
 for (const button of document.querySelectorAll("[data-copy]")) {
   const label = button.textContent;
   button.addEventListener("click", async () => {
+    await submit(document.querySelector("[data-live]")); // what was typed a moment ago belongs in it
     const source = document.getElementById(button.dataset.copy);
     try {
       await navigator.clipboard.writeText(source.textContent);
