@@ -9,6 +9,7 @@ from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 
 from tastegraph.web.api.endpoint import Freshness, method_of
+from tastegraph.web.api.examples import EXAMPLES
 from tastegraph.web.problems import MEDIA_TYPE, Problem
 
 TITLE = "Tastegraph"
@@ -19,8 +20,15 @@ DESCRIPTION = (
 
 _SCHEMAS = "#/components/schemas/"
 _UPDATES = ("User", "UserChange", "Item", "ItemChange")  # these set only the fields that they name
+# The usual ones are listed by number, since /docs calls an answer that only a range covers "Undocumented".
 _REFUSALS = {
-    "4XX": "The request was refused and nothing was stored. `detail` names the cause and the fix.",
+    "401": "The key is missing, unknown or revoked.",
+    "403": "The key's scope does not allow this.",
+    "404": "The store has no such record.",
+    "409": "The request conflicts with what is stored.",
+    "413": "The body is too large.",
+    "422": "A value is not valid. `detail` names the field, the cause and the fix.",
+    "4XX": "Any other refusal. After a refusal, nothing has been stored.",
     "503": "The store cannot answer now. Try again after `Retry-After` seconds.",
 }
 
@@ -33,7 +41,8 @@ def openapi_schema(routes: Sequence[APIRoute]) -> dict[str, Any]:
     for route in routes:
         operation = schema["paths"][route.path][method_of(route).lower()]
         operation["operationId"] = route.name
-        operation["responses"].pop("422", None)
+        if route.name in EXAMPLES:
+            operation["requestBody"]["content"]["application/json"]["example"] = EXAMPLES[route.name]
         for status, description in _REFUSALS.items():
             content = {MEDIA_TYPE: {"schema": {"$ref": f"{_SCHEMAS}Problem"}}}
             operation["responses"][status] = {"description": description, "content": content}
