@@ -21,7 +21,7 @@ def chromium():
 
 
 @contextmanager
-def watched_page(browser, origin):
+def watched_page(browser, origin, **options):
     """A tab with no cookies. It must ask no other origin for anything, and meet no script error or blocked content."""
     faults = []
 
@@ -32,7 +32,7 @@ def watched_page(browser, origin):
             faults.append(route.request.url)
             route.abort()
 
-    with browser.new_context(base_url=origin, permissions=["clipboard-read", "clipboard-write"]) as context:
+    with browser.new_context(base_url=origin, permissions=["clipboard-read", "clipboard-write"], **options) as context:
         context.set_default_timeout(PATIENCE_MS)
         context.route("**/*", keep_to_origin)
         page = context.new_page()
