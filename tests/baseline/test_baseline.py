@@ -11,12 +11,14 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import inspect
 
+from tastegraph.serving.loading import open_live
 from tastegraph.settings import Settings
 from tastegraph.store.database import Database
 from tastegraph.store.keys import list_keys
 from tastegraph.store.opening import MIGRATIONS, VERSION_TABLE
 from tests.baseline.make_store import ERASED, FOLDER, answers_of, contents_of
 from tests.support.commands import run_cli
+from tests.support.shop import list_for
 from tests.support.stores import opened
 from tests.support.writing import ask
 
@@ -57,10 +59,15 @@ def test_a_released_store_opens_and_serves_without_retraining(release, database_
     with opened(database_url) as database:
         assert contents_of(database) == expected["contents"]
         assert [(key.name, key.scope) for key in ask(database, list_keys)] == [("storefront", "read")]
-        # A later release may score the same model a little differently.
-        then, now = expected["answers"], answers_of(database, n=6)
+        # A later release keeps the tables that it still has and weighs them afresh, so the order may differ.
+        then, now = expected["answers"], answers_of(database, n=16)
         assert (now["model_id"], now["rating"]) == (1, pytest.approx(then["rating"], abs=0.1))
-        assert [entry for entry in then["list"] if entry not in now["list"]] == []
+        assert now["list"][0] == then["list"][0] and [entry for entry in then["list"] if entry not in now["list"]] == []
+        live = open_live(database)
+        tops = [list_for(live, f"u{number}", n=5, explain=True)["items"] for number in range(3, 23)]
+        assert len({tuple(entry["item_id"] for entry in top) for top in tops}) == len(tops)
+        reasons = {reason["signal"] for top in tops for entry in top for reason in entry["reasons"]}
+        assert {"similar_items", "similar_users", "taken_together"} <= reasons
 
     (tmp_path / "ratings.csv").write_text(f"user_id,item_id,rating\n{ERASED},b4,3\nnewcomer,b4,3\n")
     summary = run_cli(database_url, "import", "ratings", tmp_path / "ratings.csv").out

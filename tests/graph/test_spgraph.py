@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from tastegraph.graph.network import Network
 from tastegraph.graph.propagation import Walk, propagate
 from tastegraph.graph.spgraph import anti_centrality_order, spgraph
 from tastegraph.sparse.blocks import run_on_threads
@@ -11,8 +10,7 @@ from tests.support import dense
 
 def walk_over(transitions, walk):
     nodes = range(len(transitions))
-    network = Network(Rows.of(transitions), nodes, range(0), range(0))
-    return dense.to_dense(propagate(network, nodes, nodes, walk, len(nodes), run_on_threads), len(nodes))
+    return dense.to_dense(propagate(Rows.of(transitions), nodes, nodes, walk, len(nodes), run_on_threads), len(nodes))
 
 
 def test_similarity_passes_along_a_chain_and_fades():

@@ -2,8 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tastegraph.model.ratings.tastes import LiveItems, trait_matrix, unit_rows
-from tastegraph.model.ratings.warming import warm_rating_kernels
 
 from tastegraph.errors import ConflictError
 from tastegraph.graph.prediction import predict_runs
@@ -11,10 +9,12 @@ from tastegraph.model.answers import Source
 from tastegraph.model.data import NOBODY, Dataset, Histories, History, Traits
 from tastegraph.model.format import pack, unpack
 from tastegraph.model.ratings.blend import RATING_BELIEFS, fit_rating_weights
+from tastegraph.model.ratings.factors import LiveItems, trait_matrix, unit_rows
 from tastegraph.model.ratings.gibbs import OWN_NOISE_DAMPING
 from tastegraph.model.ratings.signals import DAMPING, DOUBT_SHARE, SPANS, factor_signals
 from tastegraph.model.scorer import Scorer
 from tastegraph.model.train import train
+from tastegraph.model.warming import warm_kernels
 from tastegraph.sparse.rows import Rows
 
 USERS, ITEMS, DAY = 200, 120, 86_400.0
@@ -72,9 +72,9 @@ def scorer(world):
 
 def test_the_signals_match_the_dense_formulas(world):
     model, data, user = world.model, world.data, 7
-    scale, tastes, prior = model.ratings.scale, model.ratings.tastes, model.ratings.tastes.user_prior
+    scale, factors, prior = model.ratings.scale, model.ratings.factors, model.ratings.factors.user_prior
     features = model.vocabulary.encode("user", data.user_traits)
-    live = LiveItems(tastes, model.vocabulary.encode("item", data.item_traits))
+    live = LiveItems(factors, model.vocabulary.encode("item", data.item_traits))
     table, history, asked = live.table, data.histories.row(user), np.arange(ITEMS, dtype="i4")
     tables = scale, prior, table, live.traits, data.histories, features
     signals, variances = factor_signals(*tables, np.full(ITEMS, user, "i4"), asked, world.times[user])
@@ -96,7 +96,7 @@ def test_the_signals_match_the_dense_formulas(world):
         noise = (weights @ errors**2 + doubt + absorbed + OWN_NOISE_DAMPING * prior.noise) / (
             len(y) + OWN_NOISE_DAMPING
         )
-    alike = [np.maximum(unit[asked] @ unit[own].T, 0) ** 4 for unit in (table.taste, live.traits)]
+    alike = [np.maximum(unit[asked] @ unit[own].T, 0) ** 4 for unit in (table.direction, live.traits)]
     near = [1 / (1 + ((world.times[user][:, None] - history.time) / span) ** 2) for span in SPANS]
     means = [closeness @ errors / (closeness.sum(1) + DAMPING) for closeness in alike + near]
 
@@ -233,7 +233,7 @@ def test_weights_stay_near_the_fixed_ones_until_there_are_rows_enough():
 
 
 def test_warming_loads_the_very_kernels_that_a_model_needs(scorer):
-    warm_rating_kernels()
+    warm_kernels()
     scorer.warm()
     ask(scorer, 0, 0)
     assert len(factor_signals.signatures) == len(predict_runs.signatures) == 1

@@ -127,9 +127,9 @@ async def test_too_many_writes_bring_a_new_snapshot(store, monkeypatch):
 async def test_a_state_that_was_replaced_is_let_go(shop):
     async with running(shop) as service:
         mapped = weakref.ref(service.live.snapshot.data.histories.cells.item.base)
-        await service.wait_for(import_rating(shop, "u", "imported"))
+        await service.wait_for(import_rating(shop, "u", "h3"))
         await until(lambda: mapped() is None)
-        assert "imported" in offered(service, "nobody")
+        assert set(offered(service, "nobody")) - set(offered(service, "u")) == {"h3"}
 
 
 async def test_a_rebuild_that_fails_leaves_the_old_state_serving_and_is_tried_again(store, monkeypatch):

@@ -40,7 +40,7 @@ def test_a_record_may_be_a_day_ahead_and_no_more(record, fields):
 @pytest.mark.parametrize("kind", ["ratings", "events"])
 def test_a_file_names_the_row_that_is_in_the_future(cli, tmp_path, kind):
     (tmp_path / "rows.csv").write_text("user_id,item_id,rating,date\nu,a,3,2024-01-01\nu,b,3,2099-01-01\n")
-    summary = cli("import", kind, tmp_path / "rows.csv", "--skip-invalid").out
+    summary = cli("import", kind, tmp_path / "rows.csv", "--skip-invalid", "--rejects", tmp_path / "bad.csv").out
     assert "1 stored" in summary
     assert "3, column date: '2099-01-01' is more than a day in the future" in " ".join(summary.split())
 

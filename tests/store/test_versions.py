@@ -78,7 +78,7 @@ def test_a_damaged_model_gives_way_to_the_one_before(database):
 
 
 def test_a_model_that_lacks_a_part_is_set_aside_and_trained_again(database):
-    model = replace(train(read_contents(database).data), list_blend={})
+    model = replace(train(read_contents(database).data), lists={})
     model_id = save_version(database, model, {}, Origin(0, 0, 0, 0))
     with writing(database) as transaction:
         publish(transaction, model_id, "ready")
