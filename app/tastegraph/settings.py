@@ -69,42 +69,46 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
 
     database_url: str = Field(
-        "sqlite:///tastegraph.db", repr=False, description="The store: a SQLite file or a PostgreSQL database."
+        "sqlite:///tastegraph.db", repr=False, description="A SQLite file, or `postgresql://user:password@host/name`."
     )
     admin_key: SecretStr | None = Field(None, description="A key with admin scope. It is never stored.")
-    email_key: SecretStr | None = Field(None, description="The key with which `import --hash-emails` hashes.")
+    email_key: SecretStr | None = Field(None, description="The secret for `import --hash-emails`.")
     lock_wait_seconds: float = Field(5.0, gt=0, le=3600, description="How long a write waits for another writer.")
-    cache_dir: Path | None = Field(None, description="Where a server keeps the files that its workers map.")
+    cache_dir: Path | None = Field(None, description="For disposable files; else beside SQLite's, or `~/.cache`.")
 
     rating_scale: Annotated[Scale | None, NoDecode, BeforeValidator(_scale)] = Field(
-        None, description="The lowest and highest rating, such as 1-10. It is stored with the data."
+        None, description="The lowest and highest rating, such as `1-10` or `-10..10`."
     )
-    event_weights: Weights = Field(DEFAULT_EVENT_WEIGHTS, description="type=weight pairs, laid over the defaults.")
+    event_weights: Weights = Field(DEFAULT_EVENT_WEIGHTS, description="Your own weights: `view=0.1,share=2`.")
     unseen_events: Words = Field(
         ("view", "click", "cart", "wishlist"), description="Event types that leave an item recommendable."
     )
-    new_item_share: float = Field(0.005, ge=0, le=1, description="The share of list places that new items get.")
+    new_item_share: float = Field(
+        0.005, ge=0, le=1, description="The share of the first ten places kept for new items."
+    )
 
-    threads: int | None = Field(None, ge=1, le=1024, description="How many threads a training uses.")
-    auto_retrain: bool = Field(True, description="Whether a worker retrains by itself as the data changes.")
-    retrain_hours: float = Field(24.0, gt=0, description="The age at which a model is retrained if anything changed.")
-    retrain_growth: float = Field(0.1, gt=0, description="The growth in feedback that brings a retraining.")
-    retrain_delay_seconds: float = Field(10.0, ge=0, description="The pause after an import or a training.")
+    threads: int | None = Field(None, ge=1, le=1024, description="Threads for training; else every usable core.")
+    auto_retrain: bool = Field(True, description="Whether workers retrain by themselves.")
+    retrain_hours: float = Field(24.0, gt=0, description="Retrain at this age, if anything has changed.")
+    retrain_growth: float = Field(0.1, gt=0, description="Retrain when feedback has grown by this share.")
+    retrain_delay_seconds: float = Field(10.0, ge=0, description="The wait after an import or a training.")
     stall_seconds: float = Field(7200.0, gt=0, description="How long a training may go without progress.")
-    keep_models: int = Field(3, ge=1, description="How many of the newest model versions are kept.")
+    keep_models: int = Field(3, ge=1, description="How many versions are kept, besides an older active one.")
     erasure_days: float = Field(7.0, ge=0, description="The longest that any version outlives an erased user.")
-    retention_days: float | None = Field(None, gt=0, le=36_500, description="The age at which events are deleted.")
-    retention_events: Words = Field((), description="The types that are deleted at that age. All by default.")
+    retention_days: float | None = Field(None, gt=0, le=36_500, description="Delete events at this age.")
+    retention_events: Words = Field((), description="Delete only these types, such as `view,click`.")
 
     path_prefix: Annotated[str, BeforeValidator(_prefix)] = Field(
-        "", description="The path that a proxy serves us under."
+        "", description="A proxy's path, such as `/recommender`. The proxy may keep or strip it."
     )
-    keep_alive_seconds: int = Field(75, ge=1, le=86_400, description="How long an idle connection stays open.")
-    cors_origins: Origins = Field((), description="Origins whose pages may call the API. None by default.")
+    keep_alive_seconds: int = Field(
+        75, ge=1, le=86_400, description="How long an idle connection stays open. Set it above your proxy's."
+    )
+    cors_origins: Origins = Field((), description="Sites whose pages may call the API: `https://shop.example`.")
     trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_words)] = Field(
-        (), description="The addresses or networks of proxies whose X-Forwarded-For is believed."
+        (), description="Proxies whose `X-Forwarded-For` is believed: `10.0.0.0/8`."
     )
-    browser_limit_factor: float = Field(1.0, gt=0, le=1e6, description="Multiplies every limit on browsers.")
+    browser_limit_factor: float = Field(1.0, gt=0, le=1e6, description="Multiplies the rate limits on browsers.")
     log_json: bool = Field(False, description="Whether to log one JSON object a line.")
     log_requests: bool = Field(False, description="Whether to log each request's route, status, time and id.")
 
