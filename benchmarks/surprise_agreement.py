@@ -14,10 +14,10 @@ import numpy as np
 from surprise import KNNWithMeans, Trainset
 
 from tastegraph.evaluation.baselines import NearestNeighbours
-from tastegraph.evaluation.corpus import read_movielens_corpus
 from tastegraph.evaluation.methods import Candidate
 from tastegraph.evaluation.options import Splitting
 from tastegraph.evaluation.splits import make_folds
+from tastegraph.evaluation.stored import read_movielens_data
 
 K = 50
 TOLERANCE = 0.005
@@ -46,7 +46,7 @@ def trainset_of(histories, scale):
 
 
 def main(path):
-    fold = next(make_folds(read_movielens_corpus(path), Splitting("random")))
+    fold = next(make_folds(read_movielens_data(path), Splitting("random")))
     users, items, truth = fold.test.users, fold.test.cells.item, fold.test.cells.rating
     scale = float(truth.min()), float(truth.max())
     parameters = Candidate.of("pearson", {"top_k": K}).parameters

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tastegraph.evaluation.corpus import read_corpus
+from tastegraph.evaluation.stored import read_stored
 from tastegraph.files.sample import generate_sample, store_sample
 from tastegraph.settings import Settings
 from tastegraph.store.opening import open_database
@@ -18,6 +18,6 @@ def bookshop(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def corpus(bookshop):
+def stored(bookshop):
     with closing(open_database(Settings(database_url=bookshop))) as database:
-        return read_corpus(database)
+        return read_stored(database)

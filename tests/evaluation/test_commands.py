@@ -40,7 +40,7 @@ def dump(url):
 
 def test_evaluate_sets_the_default_beside_the_yardsticks_and_changes_nothing(bookshop, report_of):
     before = dump(bookshop)
-    out, sections = report_of(bookshop, "evaluate")
+    out, sections = report_of(bookshop, "evaluate", "--split", "latest")
     default, popularity, bias = sections["Methods"]["results"]
     assert dump(bookshop) == before
     assert set(default["metrics"]) == LIST_METRICS | {"mae", "rmse"}
@@ -95,6 +95,8 @@ def test_events_alone_give_list_metrics(database, database_url, report_of):
         (["--sweep", "restart=0.5,7"], "Parameter restart"),
         (["--sweep", "restart"], "--sweep: give one parameter"),
         (["--split", "time", "--repeats", "2"], "Leave out --repeats"),
+        (["--split", "replay", "-m", "ubcf"], "The replay does not take --method ubcf"),
+        (["--split", "replay", "--test-share", "0.8"], "The replay needs times"),
         (["--html", "no/such/folder/report.html"], "cannot be written"),
         (["-m", "popularity", "--no-lists"], "Nothing that was held out can be scored"),
     ],

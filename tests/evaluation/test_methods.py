@@ -101,11 +101,11 @@ def test_events_alone_give_lists_or_a_reason(method):
 
 
 @pytest.mark.parametrize("served", ["default", "spgraph", "rit-ua"])
-def test_what_is_measured_is_what_is_served(served, corpus):
-    data, users = corpus.data, np.arange(1, 30, dtype=np.int32)
+def test_what_is_measured_is_what_is_served(served, stored):
+    data, users = stored.data, np.arange(1, 30, dtype=np.int32)
     scorer, measured = Scorer(train(data, served), data), fit(Candidate.of(served), data)
-    lists = [scorer.top(scorer.profile(user), Ask(5, corpus.catalogue)).keys.tolist() for user in users]
-    assert [shown.tolist() for shown in measured.top(users, corpus.catalogue, 5)] == lists
+    lists = [scorer.top(scorer.profile(user), Ask(5, stored.catalogue)).keys.tolist() for user in users]
+    assert [shown.tolist() for shown in measured.top(users, stored.catalogue, 5)] == lists
     pairs = users, users + 1, np.full(len(users), np.nan)
     assert measured.predict(*pairs) == pytest.approx(scorer.predict(*pairs).rating)
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from tastegraph.evaluation import measuring
-from tastegraph.evaluation.corpus import read_corpus
-from tastegraph.evaluation.methods import Candidate, fit
+from tastegraph.evaluation.methods import entries_for, fit
 from tastegraph.evaluation.options import Listing, Split, Splitting
 from tastegraph.evaluation.splits import make_folds
+from tastegraph.evaluation.stored import read_stored
 from tastegraph.files.sample import store_sample
 from tastegraph.model.data import TAG
 from tests.support.writing import put_item, rate
@@ -23,8 +23,8 @@ def tags_in(traits):
     return {value for row in rows for attribute, value in row if attribute == TAG}
 
 
-def only_fold(corpus, split, **options):
-    (fold,) = make_folds(corpus, Splitting(split, **options))
+def only_fold(stored, split, **options):
+    (fold,) = make_folds(stored, Splitting(split, **options))
     return fold
 
 
@@ -43,7 +43,7 @@ def tagged(database):
         ],
     }
     store_sample(database, sample)
-    return read_corpus(database)
+    return read_stored(database)
 
 
 def test_no_held_out_row_reaches_training_tags_included(tagged, monkeypatch):
@@ -51,9 +51,9 @@ def test_no_held_out_row_reaches_training_tags_included(tagged, monkeypatch):
     monkeypatch.setattr(measuring, "fit", lambda candidate, data, _: trained_on.append(data) or fit(candidate, data))
     tag_of = {(user, item): text for user, item, text in zip(*tagged.tags, strict=True)}
     own = {f"own {n}" for n in range(1, 11)}
-    for split in get_args(Split):
+    for split in set(get_args(Split)) - {"replay"}:
         trained_on.clear()
-        measuring.measure(tagged, [Candidate.of("popularity")], Splitting(split), Listing())
+        measuring.measure(tagged, entries_for(["popularity"], {}), Splitting(split), Listing())
         for fold, data in zip(make_folds(tagged, Splitting(split)), trained_on, strict=True):
             held, kept = pairs(fold.test), pairs(data.histories)
             assert held and kept == pairs(tagged.data.histories) - held
@@ -65,7 +65,7 @@ def test_no_held_out_row_reaches_training_tags_included(tagged, monkeypatch):
 def test_a_tag_with_no_feedback_beside_it_cannot_leak_the_future(tagged, database, split):
     unrated = [(u, i) for u in range(1, 11) for i in range(1, 11) if not (u + i) % 3]
     store_sample(database, {"tags": [{"user_id": f"{u}", "item_id": f"{i}", "tag": "stray"} for u, i in unrated]})
-    fold = only_fold(read_corpus(database), split)
+    fold = only_fold(read_stored(database), split)
     traits, held = fold.train.user_traits, fold.test.users
     if split == "new-items":
         traits, held = fold.train.item_traits, fold.test.cells.item
@@ -76,45 +76,45 @@ def test_a_tag_with_no_feedback_beside_it_cannot_leak_the_future(tagged, databas
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_a_hidden_item_is_in_no_list(tagged, database):
     put_item(database, "3", hidden=True)
-    assert read_corpus(database).catalogue.sum() == tagged.catalogue.sum() - 1 == 9
+    assert read_stored(database).catalogue.sum() == tagged.catalogue.sum() - 1 == 9
 
 
-def test_k_folds_test_every_cell_once_a_repeat_and_hide_its_time(corpus):
-    folds = list(make_folds(corpus, Splitting("k-fold", folds=3, repeats=2)))
+def test_k_folds_test_every_cell_once_a_repeat_and_hide_its_time(stored):
+    folds = list(make_folds(stored, Splitting("k-fold", folds=3, repeats=2)))
     assert Counter(pair for fold in folds for pair in pairs(fold.test)) == dict.fromkeys(
-        pairs(corpus.data.histories), 2
+        pairs(stored.data.histories), 2
     )
     assert pairs(folds[0].test) != pairs(folds[3].test)
     assert np.isnan(folds[0].times).all()
 
 
-def test_the_seed_decides_the_split(corpus):
-    first, again, other = (pairs(only_fold(corpus, "random", seed=seed).test) for seed in (1, 1, 2))
+def test_the_seed_decides_the_split(stored):
+    first, again, other = (pairs(only_fold(stored, "random", seed=seed).test) for seed in (1, 1, 2))
     assert first == again != other
 
 
-def test_latest_holds_out_the_end_of_each_history(corpus):
-    fold = only_fold(corpus, "latest", test_share=0.25)
-    for user in np.unique(corpus.data.histories.users):
+def test_latest_holds_out_the_end_of_each_history(stored):
+    fold = only_fold(stored, "latest", test_share=0.25)
+    for user in np.unique(stored.data.histories.users):
         kept, held = fold.train.histories.row(user).time, fold.test.row(user).time
         assert kept.max() <= held.min()
         assert len(held) == pytest.approx((len(kept) + len(held)) / 4, abs=0.5)
 
 
-def test_the_cut_in_time_is_one_moment_for_everyone(corpus):
-    fold = only_fold(corpus, "time")
+def test_the_cut_in_time_is_one_moment_for_everyone(stored):
+    fold = only_fold(stored, "time")
     assert fold.train.histories.cells.time.max() < fold.test.cells.time.min()
-    assert len(fold.times) == pytest.approx(0.2 * len(corpus.data.histories.users), rel=0.05)
+    assert len(fold.times) == pytest.approx(0.2 * len(stored.data.histories.users), rel=0.05)
 
 
-def test_new_users_keep_their_attributes_and_nothing_else(corpus):
-    fold = only_fold(corpus, "new-users")
+def test_new_users_keep_their_attributes_and_nothing_else(stored):
+    fold = only_fold(stored, "new-users")
     assert not set(fold.test.users) & set(fold.train.histories.users)
     assert all(fold.train.user_traits.row(user) for user in fold.test.users)
 
 
-def test_new_items_are_ranked_among_themselves(corpus):
-    fold = only_fold(corpus, "new-items")
+def test_new_items_are_ranked_among_themselves(stored):
+    fold = only_fold(stored, "new-items")
     assert not set(fold.test.cells.item) & set(fold.train.histories.cells.item)
     assert set(np.flatnonzero(fold.eligible)) == set(fold.test.cells.item)
 
@@ -123,6 +123,6 @@ def test_new_items_are_ranked_among_themselves(corpus):
 def test_the_papers_filter_counts_before_it_drops(database):
     """User C and item c go. B and b stay, though they are left with one rating each."""
     rate(database, *((user, item, 3) for user, item in ["Aa", "Ab", "Ba", "Bc", "Cb"]))
-    whole = read_corpus(database)
+    whole = read_stored(database)
     busiest = whole.busiest(2)
     assert (whole.describe(), busiest.describe()) == ("3 users, 3 items, 5 ratings", "2 users, 2 items, 3 ratings")

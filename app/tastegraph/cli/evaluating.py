@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -20,7 +21,7 @@ from tastegraph.files.options import STANDARD_STREAM
 from tastegraph.progress import Progress, part_of
 
 if TYPE_CHECKING:
-    from tastegraph.evaluation.comparing import Sweep
+    from tastegraph.evaluation.methods import Sweep
     from tastegraph.evaluation.report import Report
 
 Repeats = Annotated[int, typer.Option(min=1, max=100, help="Split afresh this many times.")]
@@ -31,24 +32,27 @@ HtmlFile = Annotated[Path | None, typer.Option("--html", help="Write a report wi
 COLUMN_GAP = 3
 METHOD_HELP = (
     "default, spgraph, rit-ua; ubcf, ibcf, hcf, tncf, mscf; pearson, adjusted-cosine, pip, nhsm; popularity, bias. "
-    "May be repeated. Unless told: default and the last two."
+    "May be repeated. Unless told: default and, outside a replay, the last two."
 )
+SPLIT_HELP = "Unless told: replay; latest with an option that a replay cannot take; k-fold if there are no times."
 
 
 def evaluate(
     methods: Annotated[list[str] | None, typer.Option("--method", "-m", metavar="NAME", help=METHOD_HELP)] = None,
-    split: Annotated[Split | None, typer.Option(help="Unless told: latest, or k-fold if there are no times.")] = None,
+    split: Annotated[Split | None, typer.Option(help=SPLIT_HELP)] = None,
     folds: Annotated[int, typer.Option(min=2, max=100, help="For k-fold.")] = Splitting.folds,
     test_share: Annotated[
-        float, typer.Option(min=0.001, max=0.9, help="The share that the other splits hold out.")
-    ] = Splitting.test_share,
+        float | None, typer.Option(min=0.001, max=0.9, help="The share held out: 0.1 in a replay, else 0.2.")
+    ] = None,
     repeats: Repeats = 1,
     seed: Seed = 0,
     lengths: Annotated[
         list[int] | None, typer.Option("--at", min=1, max=1_000, help="A list length, 10 unless told. May be repeated.")
     ] = None,
     lists: Annotated[bool, typer.Option(help="Without lists, only ratings are predicted, which is faster.")] = True,
-    list_users: Annotated[int, typer.Option(min=1, help="The most users a fold who get a list.")] = Listing.most_users,
+    list_users: Annotated[
+        int | None, typer.Option(min=1, help="The most lists: 3,000 of each kind in a replay, else 10,000 a fold.")
+    ] = None,
     liked_from: Annotated[
         float | None, typer.Option(help="The lowest rating that makes a hit. Unless told: the mean rating.")
     ] = None,
@@ -64,22 +68,24 @@ def evaluate(
     json_file: JsonFile = None,
     html_file: HtmlFile = None,
 ) -> None:
-    """Measure methods on feedback held out of the store's data. Nothing in the store changes."""
-    from tastegraph.evaluation.comparing import compare, entries_for, usual_methods
-    from tastegraph.evaluation.corpus import read_corpus
+    """Measure lists on the store's own feedback, beside simple ones. Nothing in the store changes."""
+    from tastegraph.evaluation.comparing import compare, usual_methods, usual_split
+    from tastegraph.evaluation.methods import entries_for
+    from tastegraph.evaluation.stored import read_stored
 
     overrides, sweep = parse_assignments(assignments), _parse_sweep(sweeps)
-    entries_for(methods or ["default"], overrides, sweep)  # a slip is named before a long read
+    named = entries_for(methods or ["default"], overrides, sweep, by_rating)  # a slip is named before a long read
 
     def run(progress: Progress) -> Report:
         with opened_store() as database:
-            corpus = read_corpus(database, part_of(progress, 0, 0.05))
-        entries = entries_for(methods or usual_methods(corpus), overrides, sweep, by_rating)
-        splitting = Splitting(split or ("latest" if corpus.has_times else "k-fold"), folds, test_share, repeats, seed)
+            stored = read_stored(database, part_of(progress, 0, 0.05))
         at = tuple(sorted(set(lengths or Listing.lengths))) if lists else ()
         listing = Listing(at, liked_from, list_users, database.settings.new_item_share)
+        splitting = Splitting("replay", folds, test_share, repeats, seed)
+        splitting = replace(splitting, split=split or usual_split(stored, named, splitting, listing))
+        entries = entries_for(methods or usual_methods(stored, splitting.split), overrides, sweep, by_rating)
         axis = sweep.parameter if sweep else None
-        return compare(corpus, entries, axis, splitting, listing, part_of(progress, 0.05, 1))
+        return compare(stored, entries, axis, splitting, listing, part_of(progress, 0.05, 1))
 
     _publish(run, json_file, html_file)
 
@@ -96,17 +102,15 @@ def experiment(
 ) -> None:
     """Rerun a paper's experiments on MovieLens. The store is not used."""
     from tastegraph.evaluation import rit_ua_paper, spgraph_paper
-    from tastegraph.evaluation.corpus import read_movielens_corpus
+    from tastegraph.evaluation.stored import read_movielens_data
 
     rerun = {"spgraph": spgraph_paper.rerun, "rit-ua": rit_ua_paper.rerun}[paper]
     html_file = html_file or Path(f"{paper}-{path.resolve().stem}.html")
-    _publish(
-        lambda progress: rerun(read_movielens_corpus(path, progress), repeats, seed, progress), json_file, html_file
-    )
+    _publish(lambda progress: rerun(read_movielens_data(path, progress), repeats, seed, progress), json_file, html_file)
 
 
 def _parse_sweep(sweeps: list[str] | None) -> Sweep | None:
-    from tastegraph.evaluation.comparing import Sweep
+    from tastegraph.evaluation.methods import Sweep
 
     if not sweeps:
         return None
@@ -152,6 +156,8 @@ def _print_report(report: Report) -> None:
         print("", section.title, *section.notes, sep="\n")
         if section.results:
             _print_in_parts(*section.table())
+    if report.verdict:
+        print("", report.verdict, sep="\n")
 
 
 def _print_in_parts(headings: list[str], rows: list[list[str]]) -> None:

@@ -1,81 +1,63 @@
 """`evaluate`: methods side by side on one body of data, with at most one parameter swept."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.evaluation.corpus import Corpus, has_ratings
-from tastegraph.evaluation.measuring import liked_from, measure
-from tastegraph.evaluation.methods import METHODS, Candidate
-from tastegraph.evaluation.options import Listing, Splitting
-from tastegraph.evaluation.report import Report, Result, Section, describe_spread
-from tastegraph.evaluation.splits import count_folds, describe_split
-from tastegraph.progress import Progress, silent
+from tastegraph.evaluation.measuring import MOST_LISTS, describe_hits, measure
+from tastegraph.evaluation.methods import Entry
+from tastegraph.evaluation.options import Listing, Split, Splitting
+from tastegraph.evaluation.report import Report, Section
+from tastegraph.evaluation.splits import describe_split
+from tastegraph.evaluation.stored import StoredData, has_ratings
+from tastegraph.evaluation.verdict import compare_by_replay
+from tastegraph.model.parameters import PRESETS
+from tastegraph.model.replay import Log
+from tastegraph.model.splits import latest_stretch
+from tastegraph.progress import Progress
 
 
-class Sweep(NamedTuple):
-    parameter: str
-    values: Mapping[str, Any]  # by label
+def usual_split(stored: StoredData, entries: Sequence[Entry], splitting: Splitting, listing: Listing) -> Split:
+    if not stored.has_times:
+        return "k-fold"
+    can_replay = latest_stretch(Log.of(stored.data).rows.time, splitting.share) is not None
+    return "replay" if can_replay and not _beyond_a_replay(entries, splitting, listing) else "latest"
 
 
-class Entry(NamedTuple):
-    """A row of a table that is yet to be measured."""
-
-    name: str
-    candidate: Candidate
-    at: str = ""
-
-
-def usual_methods(corpus: Corpus) -> list[str]:
-    return ["default", "popularity", "bias"] if has_ratings(corpus.data) else ["default", "popularity"]
-
-
-def entries_for(
-    methods: Sequence[str], overrides: Mapping[str, Any], sweep: Sweep | None = None, by_rating: bool = False
-) -> list[Entry]:
-    """A parameter applies to those of the methods that have it, and at least one must."""
-    entries = []
-    for method in dict.fromkeys(methods):
-        plain = Candidate.of(method, overrides, by_rating)
-        if sweep and sweep.parameter in METHODS[method]:
-            for label, value in sweep.values.items():
-                entries.append(
-                    Entry(method, Candidate.of(method, {**overrides, sweep.parameter: value}, by_rating), label)
-                )
-        else:
-            entries.append(Entry(method, plain))
-    known = list(dict.fromkeys(name for method in methods for name in METHODS[method]))
-    for name in [*overrides, *([sweep.parameter] if sweep else [])]:
-        if name not in known:
-            raise InvalidInputError(
-                f"No method among {', '.join(methods)} has a parameter {name!r}. "
-                f"They have: {', '.join(known) or 'none'}."
-            )
-    return entries
-
-
-def run_entries(
-    corpus: Corpus, entries: Sequence[Entry], splitting: Splitting, listing: Listing, progress: Progress = silent
-) -> dict[Entry, Result]:
-    outcomes = measure(corpus, (entry.candidate for entry in entries), splitting, listing, progress)
-    return {entry: Result.of(entry.name, entry.candidate, outcomes[entry.candidate], entry.at) for entry in entries}
+def usual_methods(stored: StoredData, split: Split) -> list[str]:
+    if split == "replay":
+        return ["default"]
+    return ["default", "popularity", "bias"] if has_ratings(stored.data) else ["default", "popularity"]
 
 
 def compare(
-    corpus: Corpus,
+    stored: StoredData,
     entries: Sequence[Entry],
     axis: str | None,
     splitting: Splitting,
     listing: Listing,
-    progress: Progress = silent,
+    progress: Progress,
 ) -> Report:
-    results = list(run_entries(corpus, entries, splitting, listing, progress).values())
-    rated = f"a rating of {liked_from(corpus, listing):.3g} or more, or else " if has_ratings(corpus.data) else ""
+    if not len(stored.data.histories.cells.item):
+        raise InvalidInputError("There is nothing to measure on: import or post some ratings or events first.")
+    if splitting.split == "replay":
+        if option := _beyond_a_replay(entries, splitting, listing):
+            raise InvalidInputError(f"The replay does not take {option}. Leave it out, or use --split latest.")
+        return compare_by_replay(stored, entries, axis, splitting, listing, progress)
+    results = list(measure(stored, entries, splitting, listing, progress).values())
     notes = [
-        f"Data: {corpus.describe()}.",
+        f"Data: {stored.describe()}.",
         describe_split(splitting),
-        f"A hit is a held-out item with {rated}events of positive weight. "
-        f"Up to {listing.most_users:,} users a fold get a list.",
-        describe_spread(count_folds(splitting)),
+        f"{describe_hits(stored, listing)} Up to {listing.most_lists or MOST_LISTS:,} users a fold get a list.",
     ]
     return Report("Evaluation", notes, [Section(f"Sweep of {axis}" if axis else "Methods", results, axis=axis)])
+
+
+def _beyond_a_replay(entries: Sequence[Entry], splitting: Splitting, listing: Listing) -> str | None:
+    """A replay is played once, and asks for served lists: the other methods cannot follow a history as it grows."""
+    options = {
+        **{f"--method {entry.name}": entry.candidate.method not in PRESETS for entry in entries},
+        "--by-rating": entries[0].candidate.by_rating,
+        "--no-lists": not listing.lengths,
+        "--repeats": splitting.repeats > 1,
+    }
+    return next(filter(options.get, options), None)

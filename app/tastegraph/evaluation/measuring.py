@@ -1,54 +1,47 @@
 """Train each candidate on each fold, and score it on what was held out."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.evaluation.corpus import Corpus, has_ratings
-from tastegraph.evaluation.methods import Candidate, Fitted, Ranking, check_ratings, fit
+from tastegraph.evaluation.methods import Candidate, Entry, Fitted, check_ratings, fit
 from tastegraph.evaluation.metrics import Items, Ratio, Score, audiences, list_metrics, rating_metrics, surprise
 from tastegraph.evaluation.options import Listing, Splitting
-from tastegraph.evaluation.splits import Fold, count_folds, make_folds
-from tastegraph.model.liking import LikingScale
+from tastegraph.evaluation.report import Result
+from tastegraph.evaluation.splits import Fold, make_folds
+from tastegraph.evaluation.stored import StoredData, has_ratings
+from tastegraph.model.liking import is_liked
 from tastegraph.progress import Progress, silent
-from tastegraph.sparse.rows import Array, Rows
+from tastegraph.sparse.rows import Rows
 
-
-class Outcome(NamedTuple):
-    scores: dict[str, Score]
-    ranking: Ranking | None  # None where no lists were drawn
-
-
-class Wishes(NamedTuple):
-    """The users who get a list, and the held-out items that each of them liked."""
-
-    users: Array
-    liked: list[Array]
+MOST_LISTS = 10_000
 
 
 def measure(
-    corpus: Corpus, candidates: Iterable[Candidate], splitting: Splitting, listing: Listing, progress: Progress = silent
-) -> dict[Candidate, Outcome]:
-    """Every candidate sees the same folds and users."""
-    ratios: dict[Candidate, dict[str, list[Ratio]]] = {candidate: defaultdict(list) for candidate in candidates}
-    rankings: dict[Candidate, Ranking] = {}
-    alike, lowest_liked, total = audiences(corpus.data), liked_from(corpus, listing), count_folds(splitting)
-    for number, fold in enumerate(make_folds(corpus, splitting)):
-        wishes = _wishes(fold, lowest_liked, listing.most_users, splitting.seed)
-        items = Items(fold.eligible, surprise(fold.train), alike)
+    stored: StoredData, entries: Sequence[Entry], splitting: Splitting, listing: Listing, progress: Progress = silent
+) -> dict[Entry, Result]:
+    """Every entry sees the same folds and users. Those with equal candidates are trained once."""
+    ratios: dict[Candidate, dict[str, list[Ratio]]] = {entry.candidate: defaultdict(list) for entry in entries}
+    rankings: dict[Candidate, str] = {}
+    alike, scale, total = audiences(stored.data), stored.liking_scale(listing.liked_from), splitting.count
+    most = listing.most_lists or MOST_LISTS
+    for number, fold in enumerate(make_folds(stored, splitting)):
+        liked = fold.test.where(is_liked(fold.test.cells, scale) & fold.eligible[fold.test.cells.item])
+        users = np.sort(np.random.default_rng(splitting.seed).permutation(np.unique(liked.users))[:most])
+        wanted, items = [liked.row(user).item for user in users], Items(fold.eligible, surprise(fold.train), alike)
         for candidate in ratios:
             check_ratings(candidate, fold.train)  # before any time is spent on the others
         for place, (candidate, own) in enumerate(ratios.items()):
             progress(f"Fold {number + 1} of {total}", (number + place / len(ratios)) / total)
             fitted = fit(candidate, fold.train, listing.new_item_share)
             metrics = _rate(fitted, fold)
-            if listing.lengths and len(wishes.users):
-                lists = fitted.top(wishes.users, fold.eligible, max(listing.lengths))
+            if listing.lengths and len(users):
+                lists = fitted.top(users, fold.eligible, max(listing.lengths))
                 for n in listing.lengths:
-                    metrics |= list_metrics(lists, wishes.liked, n, items)
+                    metrics |= list_metrics(lists, wanted, n, items)
                 rankings[candidate] = fitted.ranking
             for name, ratio in metrics.items():
                 own[name].append(ratio)
@@ -58,23 +51,14 @@ def measure(
             "Nothing that was held out can be scored: no rating to predict, and no liked item that a list may hold. "
             "Add feedback, or lower --liked-from."
         )
-    return {candidate: Outcome(_scores(own), rankings.get(candidate)) for candidate, own in ratios.items()}
+    results = {one: Result("", _scores(own), rankings.get(one), one.settings) for one, own in ratios.items()}
+    return {entry: replace(results[entry.candidate], name=entry.name, at=entry.at) for entry in entries}
 
 
-def liked_from(corpus: Corpus, listing: Listing) -> float:
-    """The lowest held-out rating that counts as a hit."""
-    cells = corpus.data.histories.cells
-    if listing.liked_from is not None or not has_ratings(corpus.data):
-        return listing.liked_from or 0.0
-    return max(LikingScale.of(cells).liked_from, float(np.nanmin(cells.rating)))
-
-
-def _wishes(fold: Fold, lowest_liked: float, most_users: int, seed: int) -> Wishes:
-    cells = fold.test.cells
-    is_liked = np.where(np.isnan(cells.rating), cells.strength > 0, cells.rating >= np.float32(lowest_liked))
-    liked = fold.test.where(is_liked & fold.eligible[cells.item])
-    users = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(np.diff(liked.indptr)))[:most_users])
-    return Wishes(users.astype(np.int32), [liked.row(user).item for user in users.tolist()])
+def describe_hits(stored: StoredData, listing: Listing) -> str:
+    lowest = stored.liking_scale(listing.liked_from).liked_from
+    rated = f"a rating of {lowest:.3g} or more, or else " if has_ratings(stored.data) else ""
+    return f"A hit is a held-out item with {rated}events of positive weight."
 
 
 def _rate(fitted: Fitted, fold: Fold) -> dict[str, Ratio]:

@@ -1,6 +1,6 @@
 """Every method behind one interface: `fit` takes training data, and gives ways to predict ratings and to draw lists."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple, Self, cast
@@ -9,7 +9,7 @@ import numpy as np
 
 from tastegraph.errors import InvalidInputError
 from tastegraph.evaluation.baselines import NearestNeighbours
-from tastegraph.evaluation.corpus import has_ratings
+from tastegraph.evaluation.stored import has_ratings
 from tastegraph.graph.feedback import baseline_means
 from tastegraph.model.data import Dataset
 from tastegraph.model.lists.layout import Ask
@@ -54,6 +54,7 @@ class Candidate:
     method: str
     parameters: Parameters
     by_rating: bool = False  # rank as the papers do, even if the method is served with another ranking
+    without: tuple[str, ...] = ()  # signals
 
     @classmethod
     def of(cls, method: str, overrides: Mapping[str, Any] | None = None, by_rating: bool = False) -> Self:
@@ -67,6 +68,43 @@ class Candidate:
     @property
     def settings(self) -> dict[str, Any]:
         return self.parameters.model_dump(include=set(METHODS[self.method]))
+
+
+class Sweep(NamedTuple):
+    parameter: str
+    values: Mapping[str, Any]  # by label
+
+
+class Entry(NamedTuple):
+    """A row of a table that is yet to be measured."""
+
+    name: str
+    candidate: Candidate
+    at: str = ""  # its label in a sweep
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} at {self.at}" if self.at else self.name
+
+
+def entries_for(
+    methods: Sequence[str], overrides: Mapping[str, Any], sweep: Sweep | None = None, by_rating: bool = False
+) -> list[Entry]:
+    """A parameter applies to those of the methods that have it, and at least one must."""
+    entries = []
+    for method in dict.fromkeys(methods):
+        changes: dict[str, dict[str, Any]] = {"": {}}
+        if sweep and sweep.parameter in METHODS.get(method, ()):
+            changes = {label: {sweep.parameter: value} for label, value in sweep.values.items()}
+        entries += [Entry(method, Candidate.of(method, {**overrides, **changes[at]}, by_rating), at) for at in changes]
+    known = list(dict.fromkeys(name for method in methods for name in METHODS[method]))
+    for name in [*overrides, *([sweep.parameter] if sweep else [])]:
+        if name not in known:
+            raise InvalidInputError(
+                f"No method among {', '.join(methods)} has a parameter {name!r}. "
+                f"They have: {', '.join(known) or 'none'}."
+            )
+    return entries
 
 
 class Fitted(NamedTuple):
@@ -99,9 +137,13 @@ def check_ratings(candidate: Candidate, data: Dataset) -> None:
         raise InvalidInputError("--by-rating needs ratings to train on, and there are none. Leave it out.")
 
 
+def scorer_of(candidate: Candidate, data: Dataset, new_item_share: float = 0.0) -> Scorer:
+    model = train(data, cast(Method, candidate.method), candidate.settings, scored=False, without=candidate.without)
+    return Scorer(model, data, new_item_share)
+
+
 def _served(candidate: Candidate, data: Dataset, new_item_share: float) -> Fitted:
-    method = cast(Method, candidate.method)
-    scorer = Scorer(train(data, method, candidate.settings, scored=False), data, new_item_share)
+    scorer = scorer_of(candidate, data, new_item_share)
 
     def predict(users: Array, items: Array, times: Array) -> Array:
         return scorer.predict(users, items, times).rating

@@ -4,7 +4,7 @@ With R(u) a user's list of length n, and P(u) the held-out items that they liked
 
 precision  mean of |R and P| / n
 recall     sum of |R and P| / sum of |P|  (Yin, 28)
-ndcg       mean of sum(1 / log2(1 + place of each hit)) / the most that this could be
+ndcg       mean of `model.metrics.ndcg`
 diversity  mean of 1 - the mean similarity of two items in R  (Yin, 29-30)
 coverage   the share of the eligible items that are in some list
 novelty    mean of -log2((1 + the item's users) / (1 + all users)), in the training rows
@@ -17,8 +17,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from tastegraph.model.data import Dataset
+from tastegraph.model.metrics import ndcg
 from tastegraph.sparse.blocks import block_ranges
-from tastegraph.sparse.rows import Array, Rows, row_of_each_cell, row_totals
+from tastegraph.sparse.rows import Array, Rows, row_totals
 
 RESAMPLES = 200
 MOST_AUDIENCE = 10_000  # users by whom items are compared; more would only make diversity slow
@@ -34,6 +35,13 @@ class Ratio(NamedTuple):
     @classmethod
     def mean(cls, values: Array) -> Self:
         return cls(values, np.ones(len(values)))
+
+    def summed_by(self, users: Array) -> Ratio:
+        """From a part for each list to a part for each user. Coverage has one part in all."""
+        if len(self.above) == 1:
+            return self
+        owners = np.unique(users, return_inverse=True)[1]
+        return Ratio(np.bincount(owners, self.above), np.bincount(owners, self.below), self.power)
 
     def value(self, users: Array | slice = slice(None)) -> float:
         below = self.below[users].sum()
@@ -97,14 +105,12 @@ def list_metrics(lists: Sequence[Array], liked: Sequence[Array], n: int, items: 
     lengths, wanted = np.array([len(shown[:n]) for shown in lists]), np.array([len(own) for own in liked])
     keys = np.concatenate([shown[:n] for shown in lists])
     listed = Rows(np.append(0, np.cumsum(lengths)), keys, np.ones(len(keys), np.float32))
-    is_hit = np.concatenate([np.isin(shown[:n], own) for shown, own in zip(lists, liked, strict=True)])
-    discounts = 1 / np.log2(np.arange(n) + 2)
-    places = np.arange(len(keys)) - listed.indptr[row_of_each_cell(listed.indptr)]
-    hits, gains = row_totals(listed.indptr, is_hit), row_totals(listed.indptr, is_hit * discounts[places])
+    pairs = list(zip(lists, liked, strict=True))
+    hits = np.array([np.isin(shown[:n], own).sum() for shown, own in pairs])
     return {
         f"precision@{n}": Ratio.mean(hits / n),
         f"recall@{n}": Ratio(hits, wanted),
-        f"ndcg@{n}": Ratio.mean(gains / np.cumsum(discounts)[np.minimum(wanted, n) - 1]),
+        f"ndcg@{n}": Ratio.mean(np.array([ndcg(shown, own, n) for shown, own in pairs])),
         f"diversity@{n}": _diversity(listed, items.audiences),
         f"coverage@{n}": Ratio(np.array([len(np.unique(keys))]), np.array([items.eligible.sum()])),
         f"novelty@{n}": Ratio(row_totals(listed.indptr, items.surprise[keys]), lengths),

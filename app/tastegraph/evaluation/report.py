@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
-from tastegraph.evaluation.measuring import Outcome
-from tastegraph.evaluation.methods import Candidate
 from tastegraph.evaluation.metrics import Score
 
 CHANGE = " change"
@@ -24,10 +22,6 @@ class Result:
     ranking: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     at: str = ""  # its value on the section's axis; empty if it does not vary along it
-
-    @classmethod
-    def of(cls, name: str, candidate: Candidate, outcome: Outcome, at: str = "") -> Self:
-        return cls(name, outcome.scores, outcome.ranking, candidate.settings, at)
 
     def against(self, reference: Result, metrics: Iterable[str]) -> Result:
         """With its paired differences from the reference."""
@@ -72,6 +66,7 @@ class Report:
     title: str
     notes: list[str]
     sections: Sequence[Section]
+    verdict: str | None = None
 
     @property
     def legend(self) -> list[str]:
@@ -83,7 +78,8 @@ class Report:
             {"title": s.title, "notes": s.notes, "axis": s.axis, "results": list(map(_result_as_json, s.results))}
             for s in self.sections
         ]
-        return {"title": self.title, "notes": [*self.notes, *self.legend], "sections": sections}
+        notes = [*self.notes, *self.legend]
+        return {"title": self.title, "notes": notes, "sections": sections, "verdict": self.verdict}
 
 
 def describe_spread(folds: int) -> str:

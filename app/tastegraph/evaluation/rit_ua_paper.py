@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tastegraph.evaluation.comparing import Entry, Sweep, entries_for, run_entries
-from tastegraph.evaluation.corpus import Corpus, attribute_names
-from tastegraph.evaluation.methods import Candidate
+from tastegraph.evaluation.measuring import measure
+from tastegraph.evaluation.methods import Candidate, Entry, Sweep, entries_for
 from tastegraph.evaluation.metrics import Score
 from tastegraph.evaluation.options import Listing, Splitting
-from tastegraph.evaluation.report import CHANGE, Report, Result, Section, describe_spread
-from tastegraph.evaluation.splits import count_folds, describe_split, make_folds
+from tastegraph.evaluation.report import CHANGE, Report, Result, Section
+from tastegraph.evaluation.splits import describe_split, make_folds
+from tastegraph.evaluation.stored import StoredData, attribute_names
+from tastegraph.model.splits import with_cells
 from tastegraph.model.train import train
 from tastegraph.progress import Progress, part_of, silent
 
@@ -30,12 +31,12 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 NO_ATTRIBUTES = "This data has no user attributes, so {} not run."
 
 
-def rerun(corpus: Corpus, repeats: int = 1, seed: int = 0, progress: Progress = silent) -> Report:
+def rerun(stored: StoredData, repeats: int = 1, seed: int = 0, progress: Progress = silent) -> Report:
     once, crossed = (
         Splitting("random", repeats=repeats, seed=seed),
         Splitting("k-fold", FOLDS, repeats=repeats, seed=seed),
     )
-    described, seeded = bool(attribute_names(corpus.data.user_traits)), {"seed": seed}
+    described, seeded = bool(attribute_names(stored.data.user_traits)), {"seed": seed}
     alphas = entries_for(["rit-ua"], seeded, Sweep("alpha", {f"{a:g}": a for a in ALPHAS})) if described else []
     curves = entries_for(MEASURES, seeded, Sweep("top_k", {str(k): k for k in NEIGHBOURS}))
     rivals = entries_for([*MEASURES, "bias"], seeded) + [
@@ -43,53 +44,46 @@ def rerun(corpus: Corpus, repeats: int = 1, seed: int = 0, progress: Progress = 
         for name, change in ABLATIONS.items()
         if described or "forgetting" in change
     ]
-    results = run_entries(corpus, [*alphas, *curves, *rivals], once, NO_LISTS, _stage(progress, "Alpha and K", 0, 0.4))
+    results = measure(stored, [*alphas, *curves, *rivals], once, NO_LISTS, _stage(progress, "Alpha and K", 0, 0.4))
     paired = [results[entry].against(results[rivals[0]], ["rmse"]) for entry in rivals]
+    of_once, of_crossed = [describe_split(once)], [describe_split(crossed)]
     skipped = [] if described else [NO_ATTRIBUTES.format("this was")]
     sections = [
-        Section(
-            "Attribute importances", _importances(corpus, crossed) if described else [], skipped or _notes(crossed)
-        ),
-        Section("RMSE against alpha", [results[e] for e in alphas], skipped or _notes(once), "alpha", ["rmse"]),
-        Section("RMSE against K", [results[e] for e in curves], _notes(once), "K", ["rmse"]),
+        Section("Attribute importances", _importances(stored, crossed) if described else [], skipped or of_crossed),
+        Section("RMSE against alpha", [results[e] for e in alphas], skipped or of_once, "alpha", ["rmse"]),
+        Section("RMSE against K", [results[e] for e in curves], of_once, "K", ["rmse"]),
         Section(
             "At K = 50: change from RIT-UA",
             paired,
-            _notes(once) + ([] if described else [NO_ATTRIBUTES.format("their ablations were")]),
+            of_once + ([] if described else [NO_ATTRIBUTES.format("their ablations were")]),
             shown=["rmse", "rmse" + CHANGE],
         ),
-        Section("RMSE against data size", _sizes(corpus, crossed, progress), _notes(crossed), "data", ["rmse"]),
+        Section("RMSE against data size", _sizes(stored, crossed, progress), of_crossed, "data", ["rmse"]),
     ]
-    notes = [f"Data: {corpus.describe()}.", "ubcf is Pearson with shrinkage. The paper does not compare with it."]
+    notes = [f"Data: {stored.describe()}.", "ubcf is Pearson with shrinkage. The paper does not compare with it."]
     return Report("RIT-UA (Fan et al. 2017)", notes, sections)
-
-
-def _notes(splitting: Splitting) -> list[str]:
-    return [f"{describe_split(splitting)} {describe_spread(count_folds(splitting))}"]
 
 
 def _stage(progress: Progress, name: str, start: float, end: float) -> Progress:
     return part_of(lambda stage, done: progress(f"{name}: {stage.lower()}", done), start, end)
 
 
-def _importances(corpus: Corpus, splitting: Splitting) -> list[Result]:
+def _importances(stored: StoredData, splitting: Splitting) -> list[Result]:
     seeded = {"seed": splitting.seed}
-    models = (train(fold.train, "rit-ua", seeded, scored=False) for fold in make_folds(corpus, splitting))
+    models = (train(fold.train, "rit-ua", seeded, scored=False) for fold in make_folds(stored, splitting))
     folds = [model.neighbourhood.attribute_weights["user"] for model in models]
     weights = {name: np.array([fold[name] for fold in folds]) for name in folds[0]}
     return [Result(name, {"weight": Score(float(own.mean()), own)}) for name, own in weights.items()]
 
 
-def _sizes(corpus: Corpus, splitting: Splitting, progress: Progress) -> Sequence[Result]:
+def _sizes(stored: StoredData, splitting: Splitting, progress: Progress) -> Sequence[Result]:
     """Each size is a random part of the next."""
-    draws = np.random.default_rng([splitting.seed, 1]).random(len(corpus.data.histories.cells.item))
+    draws = np.random.default_rng([splitting.seed, 1]).random(len(stored.data.histories.cells.item))
     entries, results = entries_for([*MEASURES, "bias"], {"seed": splitting.seed}), []
     for number, size in enumerate(SIZES):
-        part, label = corpus.part(draws < size, np.ones(len(corpus.tags.text), bool)), f"{size:.0%}"
+        part, label = stored.part(with_cells(stored.data, draws < size)), f"{size:.0%}"
         stage = _stage(
             part_of(progress, 0.4, 1), f"{label} of the data", number / len(SIZES), (number + 1) / len(SIZES)
         )
-        results += [
-            replace(result, at=label) for result in run_entries(part, entries, splitting, NO_LISTS, stage).values()
-        ]
+        results += [replace(result, at=label) for result in measure(part, entries, splitting, NO_LISTS, stage).values()]
     return results

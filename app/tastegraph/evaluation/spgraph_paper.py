@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.evaluation.comparing import Entry, Sweep, entries_for, run_entries
-from tastegraph.evaluation.corpus import Corpus, attribute_names
-from tastegraph.evaluation.methods import Candidate
+from tastegraph.evaluation.measuring import measure
+from tastegraph.evaluation.methods import Candidate, Entry, Sweep, entries_for
 from tastegraph.evaluation.options import Listing, Splitting
-from tastegraph.evaluation.report import CHANGE, Report, Result, Section, describe_spread
-from tastegraph.evaluation.splits import count_folds, describe_split
+from tastegraph.evaluation.report import CHANGE, Report, Result, Section
+from tastegraph.evaluation.splits import describe_split
+from tastegraph.evaluation.stored import StoredData, attribute_names
 from tastegraph.progress import Progress, silent
 
 FEWEST_RATINGS = 50
@@ -32,14 +32,14 @@ TABLE_METRICS = ("mae", "rmse", "recall@20", "recall@30", "diversity@20", "diver
 MAIN_METRICS = ("mae", "rmse", "recall@20", "diversity@20")
 
 
-def rerun(whole: Corpus, repeats: int = 1, seed: int = 0, progress: Progress = silent) -> Report:
-    corpus, splitting = whole.busiest(FEWEST_RATINGS), Splitting("k-fold", FOLDS, repeats=repeats, seed=seed)
-    if len(corpus.data.histories.cells.item) < FOLDS:
+def rerun(whole: StoredData, repeats: int = 1, seed: int = 0, progress: Progress = silent) -> Report:
+    stored, splitting = whole.busiest(FEWEST_RATINGS), Splitting("k-fold", FOLDS, repeats=repeats, seed=seed)
+    if len(stored.data.histories.cells.item) < FOLDS:
         raise InvalidInputError(
             f"The paper keeps only users and items with {FEWEST_RATINGS} ratings, and too few here have. "
             "Give a whole MovieLens edition."
         )
-    absent = _absent_inputs(corpus)
+    absent = _absent_inputs(stored)
     methods = entries_for(METHODS, {"seed": seed}, by_rating=True)
     restarts = entries_for(["spgraph"], {"seed": seed}, Sweep("restart", {str(a): a for a in RESTARTS}), by_rating=True)
     ablations = [
@@ -47,7 +47,7 @@ def rerun(whole: Corpus, repeats: int = 1, seed: int = 0, progress: Progress = s
         for name, change in ABLATIONS.items()
         if name not in absent
     ]
-    results = run_entries(corpus, [*methods, *restarts, *ablations], splitting, LISTING, progress)
+    results = measure(stored, [*methods, *restarts, *ablations], splitting, LISTING, progress)
     table = {entry.name: results[entry] for entry in methods}
     full, *ablated = (results[entry] for entry in ablations)
     sections = [
@@ -57,18 +57,17 @@ def rerun(whole: Corpus, repeats: int = 1, seed: int = 0, progress: Progress = s
         _changes("Ablations: change from the full method", full, ablated, list(absent.values())),
     ]
     notes = [
-        f"Data, without the users and items that have under {FEWEST_RATINGS} ratings: {corpus.describe()}.",
+        f"Data, without the users and items that have under {FEWEST_RATINGS} ratings: {stored.describe()}.",
         describe_split(splitting),
         "Every held-out item is a hit, whatever its rating.",
-        describe_spread(count_folds(splitting)),
     ]
     return Report("Similarity propagation and SPGraph (Yin et al. 2016)", notes, sections)
 
 
-def _absent_inputs(corpus: Corpus) -> dict[str, str]:
+def _absent_inputs(stored: StoredData) -> dict[str, str]:
     inputs = {
-        "tags": len(corpus.tags.text),
-        "attributes": attribute_names(corpus.data.user_traits) + attribute_names(corpus.data.item_traits),
+        "tags": len(stored.tags.text),
+        "attributes": attribute_names(stored.data.user_traits) + attribute_names(stored.data.item_traits),
     }
     return {
         f"no {name}": f"This data has no {name}, so their ablation was not run."

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.evaluation.corpus import Corpus
 from tastegraph.evaluation.options import Split, Splitting
+from tastegraph.evaluation.report import describe_spread
+from tastegraph.evaluation.stored import StoredData
 from tastegraph.model.data import Dataset, Histories
-from tastegraph.model.splits import places_from_end
+from tastegraph.model.splits import places_from_end, with_cells
 from tastegraph.sparse.rows import Array
-from tastegraph.store.tables import NO_KEY
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,8 @@ class Fold:
     eligible: Array  # bool by item key
 
 
-def count_folds(splitting: Splitting) -> int:
-    return splitting.repeats * (splitting.folds if splitting.split == "k-fold" else 1)
-
-
 def describe_split(splitting: Splitting) -> str:
-    share = f"{splitting.test_share * 100:g}%"
+    share = f"{splitting.share * 100:g}%"
     held = {
         "k-fold": f"each of {splitting.folds} random folds in turn",
         "random": f"a random {share} of the feedback",
@@ -37,29 +33,27 @@ def describe_split(splitting: Splitting) -> str:
         "new-items": f"all feedback on {share} of the items, which are ranked among themselves",
     }[splitting.split]
     repeats = f", {splitting.repeats} times over" if splitting.repeats > 1 else ""
-    return f"Held out: {held}{repeats} (seed {splitting.seed})."
+    return f"Held out: {held}{repeats} (seed {splitting.seed}). {describe_spread(splitting.count)}"
 
 
-def make_folds(corpus: Corpus, splitting: Splitting) -> Iterator[Fold]:
-    if not len(corpus.data.histories.cells.item):
-        raise InvalidInputError("There is nothing to measure on: import or post some ratings or events first.")
-    if splitting.split in ("latest", "time") and not corpus.has_times:
+def make_folds(stored: StoredData, splitting: Splitting) -> Iterator[Fold]:
+    if splitting.split in ("latest", "time") and not stored.has_times:
         raise InvalidInputError(f"The {splitting.split} split needs times, and this feedback has none. Use k-fold.")
     if splitting.split == "time" and splitting.repeats > 1:
         raise InvalidInputError("The time split comes out the same every time. Leave out --repeats.")
     random = np.random.default_rng(splitting.seed)
     for _ in range(splitting.repeats):
-        for held in _held_cells(corpus.data.histories, splitting, random):
+        for held in _held_cells(stored.data.histories, splitting, random):
             if held.all() or not held.any():
                 raise InvalidInputError(
                     f"The {splitting.split} split leaves nothing to {'train' if held.any() else 'test'} on. "
                     "Add feedback, or choose another --split, --folds or --test-share."
                 )
-            yield _fold(corpus, held, splitting.split)
+            yield _fold(stored, held, splitting.split)
 
 
 def _held_cells(histories: Histories, splitting: Splitting, random: np.random.Generator) -> Iterator[Array]:
-    users, cells, share = histories.users, histories.cells, splitting.test_share
+    users, cells, share = histories.users, histories.cells, splitting.share
     match splitting.split:
         case "k-fold":
             fold_of_cell = random.permutation(len(users)) % splitting.folds
@@ -78,26 +72,13 @@ def _held_cells(histories: Histories, splitting: Splitting, random: np.random.Ge
             yield np.isin(owners, keys[: round(len(keys) * share)])
 
 
-def _fold(corpus: Corpus, held: Array, split: Split) -> Fold:
-    test = corpus.data.histories.where(held)
-    train = corpus.part(~held, ~_telling_tags(corpus, held, split)).data
+def _fold(stored: StoredData, held: Array, split: Split) -> Fold:
+    test = stored.data.histories.where(held)
+    kept, tags = with_cells(stored.data, ~held), stored.tags
+    newcomers = {"new-users": np.isin(tags.user, test.users), "new-items": np.isin(tags.item, test.cells.item)}
+    telling = tags.are_on_pairs & newcomers.get(split, tags.beside(test))
+    train = (stored.earlier(kept) if split == "time" else stored.part(kept, ~telling)).data
     # After a random draw, a rating's exact second would point to the rest of its sitting, later ratings included.
     times = np.full(len(test.cells.time), np.nan) if split in ("k-fold", "random") else test.cells.time
     is_held = np.bincount(test.cells.item, minlength=train.n_items) > 0
-    return Fold(train, test, times, corpus.catalogue & is_held if split == "new-items" else corpus.catalogue)
-
-
-def _telling_tags(corpus: Corpus, held: Array, split: Split) -> Array:
-    """The tags that users gave to items and that would give held-out feedback away."""
-    tags, users, items = corpus.tags, corpus.data.histories.users, corpus.data.histories.cells.item
-    pairs, tagged = users.astype(np.int64) << 32 | items, tags.user.astype(np.int64) << 32 | tags.item
-    match split:
-        case "new-users":
-            telling = np.isin(tags.user, users[held])
-        case "new-items":
-            telling = np.isin(tags.item, items[held])
-        case "time":  # a tag has no time, so only one beside earlier feedback is taken to be early
-            telling = ~np.isin(tagged, pairs[~held])
-        case "k-fold" | "random" | "latest":
-            telling = np.isin(tagged, pairs[held])
-    return np.asarray(telling & (tags.user != NO_KEY) & (tags.item != NO_KEY))
+    return Fold(train, test, times, stored.catalogue & is_held if split == "new-items" else stored.catalogue)
