@@ -3,13 +3,13 @@ import pytest
 
 from tastegraph.serving import baskets
 from tastegraph.serving.baskets import DAMPING, BasketIndex, Baskets, pair_of
-from tastegraph.serving.companions import Lines, count_holders
+from tastegraph.serving.companions import Lines, gather_items
 from tastegraph.serving.loading import open_live
 from tastegraph.serving.service import warm_serving_kernels
 from tests.support.shop import catch_up, list_of
 from tests.support.writing import act
 
-ITEMS, USERS, KINDS, BASKETS = 12, 4, 3, 300
+ITEMS, USERS, KINDS, BASKETS = 12, 9, 3, 300
 
 
 def lines_in(present, basket_ids):
@@ -19,17 +19,39 @@ def lines_in(present, basket_ids):
 
 
 def dense_companions(present, item, kinds):
-    wanted = present[:, :, list(kinds)]
-    holds = wanted.any(axis=(1, 2)).astype(int)
+    """With so few items, everyone has a whole vote."""
+    wanted = present[:, :, list(kinds)].any(axis=2)
+    people, in_basket = wanted.any(axis=2).sum(axis=1), wanted.any(axis=1)
+    votes = (in_basket.astype(int) @ wanted[item].T > 0).sum(axis=1)
     with np.errstate(divide="ignore"):
-        return np.log(holds @ holds[item] / (wanted.sum(axis=(1, 2, 3)) + DAMPING * holds[item].sum() + 1))
+        return np.log(votes / (people + DAMPING * people[item] + 1))
+
+
+def baskets_of(rows):
+    """From (user, item, basket)."""
+    item, user, basket = np.unique(np.array(rows)[:, [1, 0, 2]], axis=0).T
+    return Baskets(BasketIndex.of(Lines(pair_of(item, user), np.zeros(len(item), np.int32), basket)))
+
+
+def shoppers(items, chance):
+    """Each has one basket, of three items whose keys end in the same digit. Low keys sell best."""
+    odds = 1 / np.arange(2, items // 10 + 2)
+    return [
+        (user, 10 * number + user % 10, user)
+        for user in range(600)
+        for number in chance.choice(len(odds), 3, replace=False, p=odds / odds.sum())
+    ]
+
+
+def best_ten(scores, item):
+    return [key for key in np.argsort(-scores, kind="stable")[:11] if key != item and scores[key] > -np.inf]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_companions_follow_the_dense_formula_through_any_replacements(seed):
     chance, shape = np.random.default_rng(seed), (ITEMS, USERS, KINDS, BASKETS)
     basket_ids = chance.integers(-(2**63), 2**63, BASKETS)
-    present = chance.random(shape) < 0.04
+    present = chance.random(shape) < 0.002
     # An item, a kind and some baskets that only later writes bring.
     present[-1] = present[:, :, -1] = present[..., -50:] = False
     followed = Baskets(BasketIndex.of(lines_in(present, basket_ids)))
@@ -39,7 +61,7 @@ def test_companions_follow_the_dense_formula_through_any_replacements(seed):
                 expected = dense_companions(present, item, kinds)
                 np.testing.assert_allclose(followed.companions(item, kinds, ITEMS), expected, atol=1e-5)
         touched = chance.random((ITEMS, USERS)) < 0.3
-        written = (chance.random(shape) < 0.04) & touched[..., None, None]
+        written = (chance.random(shape) < 0.002) & touched[..., None, None]
         present = (present & ~touched[..., None, None]) | written
         followed.replace(pair_of(*np.nonzero(touched)), lines_in(written, basket_ids))
 
@@ -47,18 +69,40 @@ def test_companions_follow_the_dense_formula_through_any_replacements(seed):
 @pytest.mark.parametrize(("limit", "value"), [("BASKETS_READ", 100), ("ROWS_READ", 200)])
 def test_a_sample_is_drawn_from_every_period_and_scaled_up(monkeypatch, limit, value):
     monkeypatch.setattr(baskets, limit, value)
-    present = np.zeros((4, 1, 1, BASKETS), bool)
-    present[0] = present[1, ..., :100] = present[2, ..., 100:] = present[3, ..., 1] = True
+    holds = np.zeros((4, BASKETS), bool)
+    holds[0] = holds[1, :100] = holds[2, 100:] = holds[3, 1] = True
+    present = holds[:, :, None, None] & np.eye(BASKETS, dtype=bool)[:, None]  # a person for each basket
     scores = Baskets(BasketIndex.of(lines_in(present, np.arange(BASKETS)))).companions(0, (0,), 4)
     np.testing.assert_allclose(scores[:3], dense_companions(present, 0, (0,))[:3], atol=0.05)
     assert scores[3] == -np.inf  # its one basket was passed over
 
 
+@pytest.mark.parametrize("items", [60, 300, 3_000])
+@pytest.mark.parametrize("views_a_day", [10, 300, 10_000])
+def test_a_crawler_puts_nothing_beside_any_item(items, views_a_day):
+    chance = np.random.default_rng(0)
+    crawl = [(600, item, 600 + view // views_a_day) for view, item in enumerate(chance.integers(items, size=10_000))]
+    crawled = baskets_of(shoppers(items, chance) + crawl)
+    listed = [(item, other) for item in range(items) for other in best_ten(crawled.companions(item, (0,), items), item)]
+    assert len(listed) > 4 * min(items, 300) and all(item % 10 == other % 10 for item, other in listed)
+
+
+def test_thirty_baskets_of_one_user_count_as_one():
+    rows, top_seller, pushed = shoppers(300, np.random.default_rng(0)), 0, 299
+    once, often = (
+        baskets_of(rows + [(600, item, 600 + n) for n in range(times) for item in (top_seller, pushed)])
+        for times in (1, 30)
+    )
+    scores = often.companions(top_seller, (0,), 300)
+    assert scores.tolist() == once.companions(top_seller, (0,), 300).tolist()
+    assert pushed not in best_ten(scores, top_seller)
+
+
 def test_a_warm_server_compiles_nothing_more_for_baskets(store):
     warm_serving_kernels()
-    assert len(count_holders.signatures) == 1
+    assert len(gather_items.signatures) == 1
     act(store, {"item_id": "tent", "type": "view"})
     live = open_live(store)
     act(store, {"item_id": "pegs", "type": "view"})
     assert list_of(catch_up(live, store), "together", "pegs")["items"]
-    assert len(count_holders.signatures) == 1
+    assert len(gather_items.signatures) == 1

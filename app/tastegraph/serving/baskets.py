@@ -1,4 +1,10 @@
-"""Which items turn up together. A basket is the events that share a basket id, or else one user's feedback in a day."""
+"""Which items turn up together. A basket is the events that share a basket id, or else one user's feedback in a day.
+
+    together(i, j) = votes of the people who had i and j in one basket / (people(j) + DAMPING * people(i) + 1)
+
+A person has one vote, however many such baskets they have. It shrinks if their baskets with i hold far more items than
+other people's do, and again if their history is far longer.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,14 +13,18 @@ import numpy as np
 
 from tastegraph.model.data import DAY, NO_BASKET, Events, History
 from tastegraph.model.replay import RATING
-from tastegraph.serving.companions import Lines, Packing, count_holders
+from tastegraph.serving.companions import Lines, Packing, Reading, gather_items
 from tastegraph.sparse.rows import Array, grown, run_starts, spans
 
 LATEST_ROWS = 2_000_000  # of events, and again of ratings; older ones say little of what sells together now
-# For one answer; a hit item's baskets are sampled. On MovieLens 1M, this many rows find 9 of the exact top 10.
-ROWS_READ = 100_000
-BASKETS_READ = 2_000
-DAMPING = 0.2  # of the item's own baskets; without it, the rarest companion would always win
+# For one answer; a hit item's people are sampled.
+ROWS_READ, BASKETS_READ = 100_000, 2_000
+ROWS_A_BASKET, BASKETS_A_PERSON = 1_000, 20  # so that no one person uses up the sample
+DAMPING = 0.2  # of the item's own people; without it, the rarest companion would always win
+FAR_MORE = 3  # times the median
+SMALL_BASKET, SHORT_HISTORY = 5, 30  # items; the least that a median is taken to be
+FEWEST_VOTES = 0.3  # or a crawler's items would fill the end of every short list
+LOW_HALF = 0xFFFFFFFF
 
 
 def lines_of(users: Array, cells: History, events: Events, liked_from: float) -> Lines:
@@ -61,7 +71,8 @@ class Baskets:
         self._replaced = np.zeros(len(index.places), bool)  # in the order of `packed`
         self._recent = index.lines.take(slice(0))
         self._highest_kind = int(index.packed.kind.max(initial=RATING))
-        self._totals: dict[tuple[int, ...], Array] = {}  # each item's lines of these kinds, once asked for
+        # For these kinds, once asked for: each item's number of people, and each person's number of items.
+        self._totals: dict[tuple[int, ...], list[Array]] = {}
 
     def replace(self, pairs: Array, lines: Lines) -> None:
         """`lines` are all that is left of these pairs."""
@@ -79,21 +90,35 @@ class Baskets:
             self._add_to_totals(kinds, lines, 1)
 
     def companions(self, item: int, kinds: tuple[int, ...], size: int) -> Array:
-        """For each item, the log of the share of its baskets that hold `item` too; minus infinity if none does."""
-        index, wanted = self._index, self._wanted(kinds)
-        every = self._baskets_of(item, wanted)
-        sample = _thinned(every, BASKETS_READ)
-        starts, stops = index.runs(sample)
-        if (rows := int((stops - starts).sum())) > ROWS_READ:
-            most = max(len(sample) * ROWS_READ // rows, 1)
-            sample, starts, stops = (_thinned(column, most) for column in (sample, starts, stops))
-        shared = count_holders(sample, starts, stops, index.packed, self._replaced, self._recent, wanted, size)
-
-        others = np.flatnonzero(shared > 0)
-        estimates = shared[others] * (len(every) / max(len(sample), 1))
-        scores = np.full(size, -np.inf, np.float32)
-        scores[others] = np.log(estimates / (self._totals_of(kinds)[others] + (DAMPING * len(every) + 1)))
+        """The log of together(item, j) for each j, or minus infinity where it has too few votes."""
+        scores, wanted = np.full(size, -np.inf, np.float32), self._wanted(kinds)
+        users, baskets = self._baskets_of(item, wanted)
+        if not len(users):
+            return scores
+        sample, read = self._sample(users, baskets)
+        items, counts = gather_items(read, self._index.packed, self._replaced, self._recent, wanted, size)
+        people, histories = self._totals_of(kinds)
+        weights = _weights(counts, SMALL_BASKET) * _weights(histories[sample], SHORT_HISTORY)
+        votes = np.bincount(items, weights.repeat(counts))
+        others = np.flatnonzero(votes >= FEWEST_VOTES)
+        estimates = votes[others] * (people[item] / len(sample))
+        scores[others] = np.log(estimates / (people[others] + (DAMPING * people[item] + 1)))
         return scores
+
+    def _sample(self, users: Array, baskets: Array) -> tuple[Array, Reading]:
+        """As many of these users as one answer can afford, and their baskets."""
+        firsts = run_starts(users)
+        ends = np.append(firsts[1:], len(users))
+        firsts, most = np.maximum(firsts, ends - BASKETS_A_PERSON), BASKETS_READ
+        for _ in range(2):  # the first round finds how much a person costs
+            first, end = _thinned(firsts, most), _thinned(ends, most)
+            own = baskets[spans(first, end)]
+            starts, stops = self._index.runs(own)
+            stops = np.minimum(stops, starts + ROWS_A_BASKET)
+            if (cost := max(len(own) / BASKETS_READ, (stops - starts).sum() / ROWS_READ)) <= 1:
+                break
+            most = max(int(len(first) / cost), 1)
+        return users[first], Reading(np.arange(len(first)).repeat(end - first), own, starts, stops)
 
     def _wanted(self, kinds: tuple[int, ...]) -> Array:
         """A mask over every kind that a line has."""
@@ -101,32 +126,34 @@ class Baskets:
         wanted[list(kinds)] = True
         return wanted
 
-    def _baskets_of(self, item: int, wanted: Array) -> Array:
-        """Each once, in order."""
+    def _baskets_of(self, item: int, wanted: Array) -> tuple[Array, Array]:
+        """The user and the basket of each of its lines, by user."""
         stored, recent, bounds = self._index.lines, self._recent, (item << 32, item + 1 << 32)
         old, new = slice(*stored.pair.searchsorted(bounds)), slice(*recent.pair.searchsorted(bounds))
         standing = wanted.take(stored.kind[old]) & ~self._replaced.take(self._index.places[old])
-        found = np.concatenate([stored.basket[old][standing], recent.basket[new][wanted.take(recent.kind[new])]])
-        found.sort()
-        distinct: Array = found[run_starts(found)]
-        return distinct
+        fresh = wanted.take(recent.kind[new])
+        pairs = np.append(stored.pair[old][standing], recent.pair[new][fresh])
+        order = np.argsort(pairs, kind="stable")
+        return pairs[order] & LOW_HALF, np.append(stored.basket[old][standing], recent.basket[new][fresh])[order]
 
-    def _totals_of(self, kinds: tuple[int, ...]) -> Array:
+    def _totals_of(self, kinds: tuple[int, ...]) -> list[Array]:
         if kinds not in self._totals:
-            packed = self._index.packed
-            self._totals[kinds] = np.bincount(packed.item[self._wanted(kinds)[packed.kind] & ~self._replaced])
+            self._totals[kinds] = [np.zeros(0, np.int32)] * 2
+            self._add_to_totals(kinds, self._index.lines, 1, ~self._replaced[self._index.places])
             self._add_to_totals(kinds, self._recent, 1)
         return self._totals[kinds]
 
-    def _add_to_totals(self, kinds: tuple[int, ...], lines: Lines, amount: int) -> None:
-        if len(lines.pair):
-            items = lines.pair[self._wanted(kinds)[lines.kind]] >> 32
-            self._totals[kinds] = grown(self._totals[kinds], items.max(initial=0) + 1)
-            np.add.at(self._totals[kinds], items, amount)
+    def _add_to_totals(self, kinds: tuple[int, ...], lines: Lines, amount: int, only: Array | bool = True) -> None:
+        """`lines` has each pair's lines side by side."""
+        if len(pairs := lines.pair[self._wanted(kinds)[lines.kind] & only]):
+            pairs, totals = pairs[run_starts(pairs)], self._totals[kinds]
+            for side, keys in enumerate((pairs >> 32, pairs & LOW_HALF)):
+                totals[side] = grown(totals[side], keys.max() + 1)
+                np.add.at(totals[side], keys, np.int32(amount))
 
 
 def warm_basket_kernel() -> None:
-    lines = lines_of(np.zeros(0, np.int32), History.of(), Events.of(), 0)
+    lines = lines_of(np.zeros(1, np.int32), History.of([0], rating=1), Events.of(), 0)
     Baskets(BasketIndex.of(lines)).companions(0, (RATING,), 1)
 
 
@@ -147,6 +174,14 @@ def _rows_of(lines: Lines, pairs: Array) -> Array:
     return spans(np.searchsorted(lines.pair, pairs), np.searchsorted(lines.pair, pairs, "right"))
 
 
+def _weights(sizes: Array, least: int) -> Array:
+    """1 up to FAR_MORE times the median, then in inverse proportion. Of a crawler alone, the median is `least`."""
+    middle = len(sizes) // 2
+    median = max(np.partition(np.append(sizes, least), middle)[middle], least)
+    weights: Array = np.minimum(FAR_MORE * median / np.maximum(sizes, 1), 1)
+    return weights
+
+
 def _thinned(values: Array, most: int) -> Array:
-    """Evenly spaced. Baskets are in order of day, or of a hash, so every period gets its share."""
+    """Evenly spaced. Users' keys are in order of arrival, so every period gets its share."""
     return values if len(values) <= most else values[np.arange(most) * len(values) // most]

@@ -1,4 +1,4 @@
-"""Counting how many of some baskets hold each item."""
+"""Gathering the items that each person's baskets hold."""
 
 from typing import NamedTuple
 
@@ -30,45 +30,65 @@ class Packing(NamedTuple):
     kind: Array  # int32
 
 
-@kernel
-def count_holders(
-    baskets: Array, starts: Array, stops: Array, packed: Packing, void: Array, loose: Lines, wanted: Array, size: int
-) -> Array:
-    """For each item below `size`, how many of these distinct baskets hold it in a line of a `wanted` kind.
+class Reading(NamedTuple):
+    """Baskets to read, person by person."""
 
-    A basket's lines are the `packed` ones from its start to its stop that are not `void`, and any of the `loose`.
+    person: Array  # int64; counted from 0
+    basket: Array  # int64
+    start: Array  # int64; of its run in a Packing
+    stop: Array
+
+
+@kernel
+def gather_items(
+    read: Reading, packed: Packing, void: Array, loose: Lines, wanted: Array, size: int
+) -> tuple[Array, Array]:
+    """The items below `size` in each person's baskets, each once and end to end, and how many each person has.
+
+    A basket's lines are those of a `wanted` kind: in its run of `packed` and not `void`, or among the `loose`.
     """
-    first, following = _chain(baskets, loose, wanted)
-    counts, last_holder = np.zeros(size, np.int32), np.full(size, NONE, np.int32)
-    for place in range(len(baskets)):
-        for row in range(starts[place], stops[place]):
+    first, following, most = _chain(read.basket, loose, wanted)
+    for place in range(len(first)):
+        most += read.stop[place] - read.start[place]
+    items, last_holder = np.empty(most + 1, np.int64), np.full(size, NONE, np.int32)
+    counts, found = np.zeros(read.person[-1] + 1, np.int64), 0
+    for place, person in enumerate(read.person):
+        before = found
+        for row in range(read.start[place], read.stop[place]):
             if wanted[packed.kind[row]] and not void[row]:
-                _count_once(counts, last_holder, packed.item[row], place)
+                found = _add_once(items, found, last_holder, packed.item[row], person)
         row = first[place]
         while row != NONE:
-            _count_once(counts, last_holder, loose.pair[row] >> 32, place)
+            found = _add_once(items, found, last_holder, loose.pair[row] >> 32, person)
             row = following[row]
-    return counts
+        counts[person] += found - before
+    return items[:found], counts
 
 
 @inner_helper
-def _count_once(counts: Array, last_holder: Array, item: int, place: int) -> None:
-    counts[item] += last_holder[item] != place
-    last_holder[item] = place
+def _add_once(items: Array, found: int, last_holder: Array, item: int, person: int) -> int:
+    is_new = last_holder[item] != person
+    items[found], last_holder[item] = item, person
+    return found + int(is_new)
 
 
 @helper
-def _chain(baskets: Array, lines: Lines, wanted: Array) -> tuple[Array, Array]:
-    """Link each basket's wanted lines: the first row for each basket, and the following row for each row."""
+def _chain(baskets: Array, lines: Lines, wanted: Array) -> tuple[Array, Array, int]:
+    """Link each basket's wanted lines: its first row, each row's following one, and the length of all the chains."""
     table = np.full(CELLS_A_BASKET * len(baskets) + 1, NONE, np.int32)
     for place in range(len(baskets)):
         table[_cell_of(table, baskets, baskets[place])] = place
     first, following = np.full(len(baskets), NONE, np.int32), np.empty(len(lines.basket), np.int32)
+    lengths, total = np.zeros(len(baskets), np.int32), 0
     for row in range(len(lines.basket)):
         place = table[_cell_of(table, baskets, lines.basket[row])]
         if place != NONE and wanted[lines.kind[row]]:
             following[row], first[place] = first[place], row
-    return first, following
+            lengths[place] += 1
+    for place in range(len(baskets)):  # two people may share a basket, and the table has only its last place
+        last = table[_cell_of(table, baskets, baskets[place])]
+        first[place], total = first[last], total + lengths[last]
+    return first, following, total
 
 
 @inner_helper
