@@ -13,7 +13,7 @@ from tastegraph.store import chunks
 from tastegraph.store.chunks import DamagedModelError
 from tastegraph.store.contents import read_contents
 from tastegraph.store.tables import model_chunks, models
-from tastegraph.store.times import DAY, now
+from tastegraph.store.times import DAY, HOUR, now
 from tastegraph.store.transaction import writing
 from tastegraph.store.versions import (
     Origin,
@@ -21,12 +21,13 @@ from tastegraph.store.versions import (
     list_versions,
     load_active,
     load_version,
+    must_be_replaced,
     prune_versions,
     publish,
     save_version,
 )
 from tastegraph.store.writes import erase_user
-from tests.support.writing import apply_write, ask, rate_in_two_groups, state_of
+from tests.support.writing import apply_write, ask, rate, rate_in_two_groups, state_of
 
 
 @pytest.fixture(autouse=True)
@@ -121,3 +122,15 @@ def test_versions_that_knew_an_erased_user_go_in_the_stated_time(database):
     database.settings = database.settings.model_copy(update={"erasure_days": 0})
     prune_versions(database)
     assert set(statuses(database)) == {2, 3}
+
+
+def test_erasing_an_id_again_does_not_put_off_its_first_deadline(database):
+    before, settings = train_now(database, "spgraph"), database.settings
+    apply_write(database, erase_user("u0"))
+    first_deadline = now() + int(settings.retrain_hours * HOUR)
+    rate(database, ("u0", "i1", 5))
+    between = train_now(database, "spgraph")
+    apply_write(database, erase_user("u0"))
+    assert ask(database, must_be_replaced, before, settings, first_deadline)
+    assert not ask(database, must_be_replaced, between, settings, first_deadline)
+    assert ask(database, must_be_replaced, between, settings, now() + int(settings.retrain_hours * HOUR))

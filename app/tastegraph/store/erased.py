@@ -20,7 +20,10 @@ def remember_erasure(transaction: Transaction, user_ids: Sequence[str], key: int
     connection, salt, time = transaction.connection, transaction.state.store_id, now()
     insert = upsert(connection, tables.erasures)
     insert = insert.on_conflict_do_update(index_elements=["digest"], set_={"time": insert.excluded.time})
-    execute_rows(connection, insert, [(erasure_digest(salt, user_id), time) for user_id in user_ids])
+    # An earlier erasure of the same id stays, under another digest, since older versions' deadlines run from it.
+    earlier = [(_moment(*erasure), erasure[1]) for erasure in erasure_times(connection, user_ids).items()]
+    rows = [*earlier, *((user_id, time) for user_id in user_ids)]
+    execute_rows(connection, insert, [(erasure_digest(salt, text), at) for text, at in rows])
 
     marks = set(connection.scalars(select(events.c.event_id).where(events.c.user_key == key))) - {NO_ID}
     for row in (ratings.c, events.c):
