@@ -57,6 +57,22 @@ def test_a_full_catalogue_hides_what_it_lacks_and_shows_what_returns(either_stor
     assert "hide them all" in either_store.refusal("items", "item_id\n", "--hide-missing")
 
 
+def test_a_cut_off_feed_changes_nothing_unless_it_is_confirmed(either_store):
+    def feed(size, price):
+        return "item_id,price\n" + "".join(f"i{number},{price}\n" for number in range(size))
+
+    either_store.load("items", feed(100, 1))
+    for options in ([], ["--dry-run"]):
+        refusal = " ".join(either_store.refusal("items", feed(79, 2), "--hide-missing", *options).split())
+        assert "hide 21 of the 100" in refusal and "--confirm-hiding" in refusal
+    shopify = "Handle,Title,Variant SKU,Variant Price\nmug,Mug,i0,3\n"
+    outcome = either_store.run("import", "shopify", either_store.file(shopify), "--hide-missing", check=False)
+    assert outcome.code == 1 and "--confirm-hiding" in outcome.err
+    assert "goes with" in either_store.refusal("items", feed(79, 2), "--confirm-hiding")
+    assert "Hid 20 " in either_store.load("items", feed(80, 2), "--hide-missing")
+    assert "Hid 70 " in either_store.load("items", feed(10, 2), "--hide-missing", "--confirm-hiding")
+
+
 def test_a_full_catalogue_leaves_hidden_what_someone_chose_to_hide(either_store, database):
     either_store.load("items", "item_id,hidden\na,false\nb,true\nc,false\nd,false\n")
     assert "would hide 2 " in either_store.load("items", "item_id\na\n", "--hide-missing", "--dry-run")

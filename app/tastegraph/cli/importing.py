@@ -87,6 +87,9 @@ def _command_for(subject: FileKind | System) -> Callable[..., None]:
         hide_missing: Annotated[
             bool, Option("--hide-missing", help="Items: the file is the whole catalogue, so hide all others.")
         ] = False,
+        confirm_hiding: Annotated[
+            bool, Option("--confirm-hiding", help="Let --hide-missing hide more than a fifth of the catalogue.")
+        ] = False,
         hash_emails: Annotated[
             bool, Option("--hash-emails", help="Store a keyed hash in place of each user id that is an email address.")
         ] = False,
@@ -109,6 +112,8 @@ def _command_for(subject: FileKind | System) -> Callable[..., None]:
             raise InvalidInputError("--rejects goes with --skip-invalid, and names a file other than the one read.")
         if hide_missing and subject in COLUMNS and len(paths) > 1:
             raise InvalidInputError("--hide-missing takes the whole catalogue as one file.")
+        if confirm_hiding and not hide_missing:
+            raise InvalidInputError("--confirm-hiding goes with --hide-missing.")
         separators = dict(map(_name_and_mark, list_separator or ()))
         options = ImportOptions(
             format=format,
@@ -132,6 +137,7 @@ def _command_for(subject: FileKind | System) -> Callable[..., None]:
             list_separators=separators,
             kinds=dict(word.rpartition("=")[::2] for word in _words(kind)),
             hide_missing=hide_missing,
+            confirm_hiding=confirm_hiding,
             email_key=_email_key() if hash_emails else None,
             rejects=(rejects or Path(f"{subject}.rejects.csv")) if skip_invalid else None,
             dry_run=dry_run,

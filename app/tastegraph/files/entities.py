@@ -14,13 +14,14 @@ from tastegraph.progress import Progress
 from tastegraph.store.attributes import Owner, as_text, values_of
 from tastegraph.store.entities import foresee_trait_limit, read_kinds, save_entities, set_kinds
 from tastegraph.store.erased import erasure_times
-from tastegraph.store.hiding import follow_catalogue, shown_but_unlisted
+from tastegraph.store.hiding import count_shown, follow_catalogue, shown_but_unlisted
 from tastegraph.store.identity import TABLE_OF, find_keys
 from tastegraph.store.records import MAX_TRAITS, Item, User, Value, check_tag, check_text
 from tastegraph.store.statements import in_batches
 from tastegraph.store.transaction import Transaction
 
 FLAGS = BOOLEANS | {"1": True, "0": False, "yes": True, "no": False, "t": True, "f": False}
+USUAL_DROP, FEW_ITEMS = 0.2, 5  # hiding more than this share of the shown items, and this many, needs confirming
 
 
 def check_entities(owner: Owner, review: Review, connection: Connection) -> Storing:
@@ -34,6 +35,8 @@ def check_entities(owner: Owner, review: Review, connection: Connection) -> Stor
     hide_missing, listed = review.options.hide_missing, set(filter(None, ids))  # a rejected row's item is listed too
     if hide_missing and not entities:
         raise InvalidInputError("The file lists no items, so --hide-missing would hide them all. Check the file.")
+    if hide_missing and not review.options.confirm_hiding:
+        _refuse_large_drop(connection, listed)
     model = User if owner == "user" else Item
     records = {name: model.model_construct(**entities[name]) for name in sorted(entities)}
 
@@ -59,6 +62,16 @@ def check_entities(owner: Owner, review: Review, connection: Connection) -> Stor
             summary.notes.append(f"Hid {hidden:,} items that the file does not list; showed {shown:,} that are back.")
 
     return store
+
+
+def _refuse_large_drop(connection: Connection, listed: set[str]) -> None:
+    """A download that was cut off looks just like a smaller catalogue."""
+    absent, shown = len(shown_but_unlisted(connection, listed)), count_shown(connection)
+    if absent > max(USUAL_DROP * shown, FEW_ITEMS):
+        raise InvalidInputError(
+            f"--hide-missing would hide {absent:,} of the {shown:,} items now shown, so nothing was imported. "
+            "Check that the file is whole. If it is, add --confirm-hiding."
+        )
 
 
 def _read_fields(review: Review, faults: Faults) -> list[dict[str, Any]]:

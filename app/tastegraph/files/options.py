@@ -48,6 +48,7 @@ class ImportOptions:
     kinds: Mapping[str, str] = field(default_factory=dict)
     email_key: str | None = field(default=None, repr=False)  # with it, addresses are hashed
     hide_missing: bool = False
+    confirm_hiding: bool = False
     rejects: Path | None = None  # where bad rows go; with None they stop the import
     dry_run: bool = False
     # Set by known layouts alone.

@@ -2,12 +2,16 @@
 
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import Connection, delete, false, insert, select, update
+from sqlalchemy import Connection, delete, false, func, insert, select, update
 
 from tastegraph.store.statements import execute_rows, in_batches
 from tastegraph.store.tables import items, missing_items
 
 NEARLY_ALL = 0.9  # a catalogue that describes this share of items is taken to be whole
+
+
+def count_shown(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).where(items.c.hidden == false())) or 0
 
 
 def shown_but_unlisted(connection: Connection, catalogue: Collection[str]) -> list[int]:
