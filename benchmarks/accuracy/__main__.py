@@ -11,7 +11,6 @@ import time
 from functools import cache, partial
 from pathlib import Path
 
-from ablation import ablate
 from ours import measure_ours
 from report import report
 from sources import read_tables
@@ -22,9 +21,7 @@ def parse_options():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=f"all unless told; a prefix of: {', '.join(TASKS)}")
-    instead = parser.add_mutually_exclusive_group()
-    instead.add_argument("--ablate", action="store_true", help="measure the model without each signal in turn")
-    instead.add_argument("--peers", action="store_true", help="measure the peers; needs that dependency group")
+    parser.add_argument("--peers", action="store_true", help="measure the peers; needs that dependency group")
     parser.add_argument("--only-ease", action="store_true", help="with --peers: just the one that coverage is held to")
     parser.add_argument("--validation", action="store_true", help="split the training rows again; no test row is used")
     parser.add_argument("--seed", type=int, default=0)
@@ -43,7 +40,7 @@ def choose_measure(options):
         from peers import measure_peers  # nothing else needs their libraries
 
         return "peers", partial(measure_peers, only_ease=options.only_ease)
-    return ("ablation", ablate) if options.ablate else ("ours", measure_ours)
+    return "ours", measure_ours
 
 
 def main():
@@ -55,8 +52,6 @@ def main():
         task = make_task(tables_in(options.data / source), split, options.seed)
         if options.validation:
             task = make_task(task.train, split, options.seed + 1)
-        if options.ablate and task.is_cold:
-            continue
         (folder / name).mkdir(parents=True, exist_ok=True)
         (folder / name / f"{part}.json").write_text(json.dumps(measure(task)))
         print(f"{name} took {time.process_time() - started:.0f} s of CPU", file=sys.stderr)

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from sources import Tables
 
+from tastegraph.model.metrics import ndcg
+
 SPLITS = {
     "ml-100k": ("random", "last", "new-users", "new-items"),
     "ml-latest-small": ("random", "last", "new-items"),
@@ -17,7 +19,6 @@ TASKS = [f"{source}/{split}" for source, splits in SPLITS.items() for split in s
 HELD_SHARE = 0.2
 FIRST_RATINGS = 5
 LIST_LENGTH = 10
-DISCOUNTS = 1 / np.log2(np.arange(LIST_LENGTH) + 2)
 
 
 class Task(NamedTuple):
@@ -25,7 +26,7 @@ class Task(NamedTuple):
     whole: Tables
     train: Tables
     test: pl.DataFrame
-    wanted: dict[str, set[str]]  # by user: the held-out items that count as hits
+    wanted: dict[str, list[str]]  # by user: the held-out items that count as hits
     first_ratings: pl.DataFrame | None  # what new users send once the model is trained
     shortlist: list[str] | None  # new items are ranked among themselves
 
@@ -37,18 +38,14 @@ class Task(NamedTuple):
     def is_cold(self):
         return self.split.startswith("new-")
 
-    def gains(self, lists):
-        """Each user's nDCG."""
-        found = [[item in wanted for item in lists[user]] @ DISCOUNTS for user, wanted in self.wanted.items()]
-        return np.array(found) / [DISCOUNTS[: len(wanted)].sum() for wanted in self.wanted.values()]
-
     def squared_errors(self, predicted):
         return np.square(np.asarray(predicted, float) - self.test["rating"].to_numpy())
 
     def marks(self, lists):
         """Coverage is of the items that have training feedback: the only ones that every method can list."""
         listed, known = set().union(*lists.values()), set(self.train.feedback["item_id"].unique())
-        return {"value": float(self.gains(lists).mean()), "coverage": len(listed & known) / len(known)}
+        gains = [ndcg(np.array(lists[user], str), np.array(own), LIST_LENGTH) for user, own in self.wanted.items()]
+        return {"value": float(np.mean(gains)), "coverage": len(listed & known) / len(known)}
 
 
 def make_task(whole, split, seed):
@@ -69,7 +66,7 @@ def make_task(whole, split, seed):
     if split == "new-items":
         shortlist = rng.permutation(test["item_id"].unique().sort().to_list()).tolist()
     hits = test.filter(pl.col("rating") >= whole.lowest_liked) if whole.is_rated and split != "next" else test
-    wanted = {user: set(items) for user, items in hits.group_by("user_id").agg("item_id").sort("user_id").iter_rows()}
+    wanted = dict(hits.group_by("user_id").agg(pl.col("item_id").unique()).sort("user_id").iter_rows())
     return Task(split, whole, whole._replace(feedback=train, tags=tags), test, wanted, first_ratings, shortlist)
 
 
