@@ -1,8 +1,10 @@
 """The rows that are measured without a server."""
 
+import os
 import secrets
 import shutil
 import sys
+import time
 import warnings
 from contextlib import closing, contextmanager
 from functools import partial
@@ -15,9 +17,13 @@ from tables import duration, size, target
 from tastegraph.graph.feedback import Feedback
 from tastegraph.graph.measures import comparison
 from tastegraph.graph.similarity import most_similar
+from tastegraph.model.format import pack
+from tastegraph.model.train import train
 from tastegraph.settings import Settings
+from tastegraph.sparse.blocks import run_on_threads
 from tastegraph.sparse.hubs import EVERY
 from tastegraph.sparse.rows import Rows
+from tastegraph.sparse.spark import spark_blocks
 from tastegraph.store.contents import read_contents
 from tastegraph.store.opening import open_database
 
@@ -87,13 +93,45 @@ def training_at_scale(bench):
     _train(bench.tiny)
     tenth, large = _train(bench.tenth), _train(bench.large)
     seconds, peak, growth = *large, large.seconds / tenth.seconds
-    yield target("`train`, large", duration(seconds), "", None, "about 10 minutes", seconds <= 660)
-    yield target("- its peak memory", size(peak), "", None, "under 6 GB", peak < 6e9)
+    yield target("`train`, large", duration(seconds), "", None, "at most 393 s", seconds <= 393)
+    yield target("- its peak memory", size(peak), "", None, "at most 5.1 GB", peak <= 5.1e9)
     beside = f"a tenth: {duration(tenth.seconds)}"
     yield target("- its growth", duration(seconds), beside, growth, "at most 15x the time", growth <= 15)
     yield _sizing(bench.tenth, tenth)
     yield _sizing(bench.large, large)
     yield _sizing(bench.large, large, BEYOND)
+
+
+def training_beside_movielens(bench, data, most_time, most_bytes):
+    """`most_time` is a multiple of MovieLens 1M's."""
+    _train(bench.tiny)
+    theirs = _train(bench.movielens).seconds
+    ours = _train(data.afresh())  # so that the store ends with one model
+    ratio, stored = ours.seconds / theirs, data.store.stat().st_size
+    times = duration(ours.seconds), f"{bench.movielens.name}: {duration(theirs)}"
+    yield target(f"`train`, {data.name}", *times, ratio, f"at most {most_time}x the time", ratio <= most_time)
+    yield target("- its store, with one model", size(stored), "", None, size(most_bytes), stored <= most_bytes)
+    yield _sizing(data, ours)
+
+
+def on_spark(bench):
+    """What stays on the driver is told by this process's own CPU time."""
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    with closing(open_database(Settings(database_url=bench.shop.url))) as database:
+        data = read_contents(database).data
+
+    def trained(run_blocks):
+        started = time.process_time()
+        return pack(train(data, run_blocks=run_blocks))[1], time.process_time() - started
+
+    here, whole = trained(run_on_threads)
+    with spark_blocks("local-cluster[2,1,2048]") as run_blocks:
+        there, kept = trained(run_blocks)
+    is_same = here.keys() == there.keys() and all(
+        np.array_equal(here[name], there[name], equal_nan=here[name].dtype.kind == "f") for name in here
+    )
+    left = f"{1 - kept / whole:.0%} of the CPU time left the driver"
+    yield target("`train --spark`, shop", left, f"on threads: {duration(whole)}", None, "the same model", is_same)
 
 
 def _train(data):
@@ -102,8 +140,8 @@ def _train(data):
 
 
 def _sizing(data, cost, scale=1):
-    users, items = (data.ratings[column].n_unique() for column in ("user_id", "item_id"))
-    shape = f"{data.ratings.height * scale / 1e6:.3g} million", f"{users * scale:,} x {items:,}"
+    users, items = (data.feedback[column].n_unique() for column in ("user_id", "item_id"))
+    shape = f"{data.feedback.height * scale / 1e6:.3g} million", f"{users * scale:,} x {items:,}"
     costs = duration(cost.seconds * scale), size(cost.peak_bytes * scale), size(data.model_bytes() * scale)
     return "sizes", *shape, *costs, "measured" if scale == 1 else "extrapolated in proportion"
 
@@ -115,7 +153,7 @@ def similarity(data, sizes, rounds):
     from lenskit.knn import ItemKNNScorer
 
     warnings.simplefilter("ignore")  # implicit warns of a conversion that it makes itself
-    doubles, dataset = data.liked.astype(float), from_interactions_df(data.ratings[:, :2].to_pandas())
+    doubles, dataset = data.liked.astype(float), from_interactions_df(data.feedback[:, :2].to_pandas())
     _cosine_neighbours(data.liked[:50], 1)  # loads the kernels
     for k in sizes:
         ours, implicit, lenskit = alternate(

@@ -21,8 +21,8 @@ FIRST_DAY, LAST_DAY, DAY = 10_000, 18_000, 86_400
 def generate(folder, ratings=RATINGS, seed=0):
     rng = np.random.default_rng(seed)
     n_users, n_items = round(USERS * ratings / RATINGS), round(ITEMS * (ratings / RATINGS) ** 0.5)
-    genres = rng.choice(GENRES, (n_items, 3), p=_falling(GENRES, 3))
-    tastes = rng.choice(GENRES, (n_users, 3), p=_falling(GENRES, 3))
+    genres = rng.choice(GENRES, (n_items, 3), p=falling(GENRES, 3))
+    tastes = rng.choice(GENRES, (n_users, 3), p=falling(GENRES, 3))
     lengths = _history_lengths(rng, n_users, n_items, ratings)
     users = np.repeat(np.arange(n_users, dtype=np.int32), lengths)
     items = _pick(rng, lengths, tastes, _shelves(rng, genres))
@@ -36,7 +36,7 @@ def generate(folder, ratings=RATINGS, seed=0):
     rated.write_csv(folder / "ratings.csv")
 
 
-def _falling(count, offset):
+def falling(count, offset):
     """Zipf's law, as probabilities."""
     weights = 1 / (np.arange(count) + offset)
     return weights / weights.sum()
@@ -94,7 +94,7 @@ def _times(rng, users, lengths):
     return rng.integers(FIRST_DAY * DAY, LAST_DAY * DAY, len(lengths))[users] - until_last
 
 
-def _labels(prefix, numbers):
+def labels(prefix, numbers):
     return prefix + pl.Series(numbers).cast(pl.String)
 
 
@@ -104,8 +104,8 @@ def _users(rng, tastes):
         {
             "user_id": np.arange(count) + 1,
             "age": (20 + 2 * tastes[:, 0] + rng.normal(0, 8, count)).clip(13, 90).astype(int),
-            "occupation": _labels("job-", (tastes[:, 1] + rng.geometric(0.3, count)) % 21),
-            "country": _labels("country-", rng.choice(100, count, p=_falling(100, 1))),
+            "occupation": labels("job-", (tastes[:, 1] + rng.geometric(0.3, count)) % 21),
+            "country": labels("country-", rng.choice(100, count, p=falling(100, 1))),
         }
     )
 
@@ -115,10 +115,10 @@ def _items(rng, genres):
     return pl.DataFrame(
         {
             "item_id": np.arange(count) + 1,
-            "title": _labels("Film number ", np.arange(count) + 1),
+            "title": labels("Film number ", np.arange(count) + 1),
             "genres": ["|".join(f"genre-{g}" for g in sorted(set(row[: 2 + n % 2]))) for n, row in enumerate(genres)],
             "year": (2020 - rng.exponential(18, count)).clip(1900).astype(int),
-            "director": _labels("director-", rng.integers(count // 100 + 1, size=count) * GENRES + genres[:, 0]),
+            "director": labels("director-", rng.integers(count // 100 + 1, size=count) * GENRES + genres[:, 0]),
         }
     )
 
@@ -127,8 +127,8 @@ def _tags(rng, rated, genres):
     """One user in ten tags, so that one rating in 25 has a tag. Each genre has its own favourite tags."""
     tagged = rated.filter((pl.col("user_id") % 10 == 0) & pl.Series(rng.random(rated.height) < 0.4))
     favourites = genres[tagged["item_id"].to_numpy() - 1, 0] * (TAGS // GENRES)
-    tags = (favourites + rng.choice(TAGS, tagged.height, p=_falling(TAGS, 2))) % TAGS
-    return tagged.select("user_id", "item_id", tag=_labels("tag-", tags))
+    tags = (favourites + rng.choice(TAGS, tagged.height, p=falling(TAGS, 2))) % TAGS
+    return tagged.select("user_id", "item_id", tag=labels("tag-", tags))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The inputs. Each has a CSV of ratings and a SQLite store, which are made when first needed and then kept."""
+"""The inputs. Each has a CSV of feedback and a SQLite store, which are made when first needed and then kept."""
 
 import shutil
 import sqlite3
@@ -10,6 +10,7 @@ import polars as pl
 import scipy.sparse as sp
 from generate import RATINGS, generate
 from processes import tastegraph
+from shop import generate_shop
 
 KINDS = ("users", "items", "ratings", "tags")
 
@@ -19,8 +20,13 @@ class Bench:
         self.options, self.work = options, options.work.resolve()
         self.work.mkdir(parents=True, exist_ok=True)
         self.movielens = MovieLens("MovieLens 1M", self.work / "ml-1m", options.movielens)
-        self.large = Generated("large", self.work / "large", RATINGS)
-        self.tenth = Generated("a tenth", self.work / "tenth", RATINGS // 10)
+        self.small = MovieLens(
+            "MovieLens latest-small", self.work / "small", options.movielens.with_name("ml-latest-small")
+        )
+        scale, sized = options.scale, self.work / f"scale-{options.scale:g}"
+        self.shop = Shop("shop", sized / "shop", scale)
+        self.large = Generated("large", sized / "large", round(RATINGS * scale))
+        self.tenth = Generated("a tenth", sized / "tenth", round(RATINGS * scale / 10))
         self.tiny = Generated("tiny", self.work / "tiny", RATINGS // 500)
 
     def scratch(self):
@@ -32,16 +38,18 @@ class Bench:
 
 
 class Input:
+    kind = "ratings"
+
     def __init__(self, name, folder, source):
         self.name, self.folder, self.source = name, folder, source
         self.store, self.cache = folder / "store.db", folder / "store.db-cache"
 
     @cached_property
     def csv(self):
-        if not (self.folder / "ratings.csv").exists():
-            self.folder.mkdir(exist_ok=True)
+        if not (path := self.folder / f"{self.kind}.csv").exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
             self.write_files()
-        return self.folder / "ratings.csv"
+        return path
 
     @cached_property
     def url(self):
@@ -59,36 +67,47 @@ class Input:
         return self.url
 
     def model_bytes(self):
-        with closing(sqlite3.connect(self.url.removeprefix("sqlite:///"))) as store:
-            return store.execute("SELECT max(size) FROM models JOIN state ON id = active_model_id").fetchone()[0]
+        return _ask(self.url, "SELECT max(size) FROM models JOIN state ON id = active_model_id")
+
+    @staticmethod
+    def revision(url):
+        return _ask(url, "SELECT revision FROM state")
+
+    def afresh(self):
+        """With a store that has no model."""
+        if self.model_bytes() is not None:
+            self.store.unlink()
+            self.load(self.url)
+        return self
 
     def copy_into(self, folder):
         """The URL of a trained store that can be written to freely."""
-        source, copy = self.trained_url.removeprefix("sqlite:///"), folder / "copy.db"
-        with closing(sqlite3.connect(source)) as store:
-            store.execute("VACUUM INTO ?", [str(copy)])
+        _ask(self.trained_url, "VACUUM INTO ?", str(copy := folder / "copy.db"))
         return f"sqlite:///{copy}"
 
     @cached_property
-    def ratings(self):
-        return pl.read_csv(self.csv, schema_overrides=[pl.Int32, pl.Int32, pl.Float32, pl.Int64])
+    def feedback(self):
+        return pl.read_csv(self.csv, schema_overrides={"user_id": pl.Int32, "item_id": pl.Int32})
 
     @cached_property
     def liked(self):
-        """Users x items, indexed by id, with a 1 for each rating."""
-        cells = self.ratings["user_id"].to_numpy(), self.ratings["item_id"].to_numpy()
-        return sp.csr_matrix((np.ones(self.ratings.height, np.float32), cells))
+        """Users x items, indexed by id, with a 1 for each row of feedback."""
+        cells = self.feedback["user_id"].to_numpy(), self.feedback["item_id"].to_numpy()
+        return sp.csr_matrix((np.ones(self.feedback.height, np.float32), cells))
 
     def draw(self, column, count):
         """Ids at random, each as likely as any other."""
-        return np.random.default_rng(0).choice(self.ratings[column].unique().sort().to_numpy(), count).tolist()
+        return np.random.default_rng(0).choice(self.feedback[column].unique().sort().to_numpy(), count).tolist()
 
 
 class MovieLens(Input):
-    genre = "Comedy"
+    filter = "genres:Comedy"
 
     def write_files(self):
-        fields = pl.read_csv(self.source / "ratings.dat", separator=":", has_header=False)[:, ::2]
+        if (path := self.source / "ratings.csv").exists():
+            fields = pl.read_csv(path)
+        else:
+            fields = pl.read_csv(path.with_suffix(".dat"), separator=":", has_header=False)[:, ::2]
         fields.columns = ["user_id", "item_id", "rating", "timestamp"]
         fields.write_csv(self.folder / "ratings.csv")
 
@@ -97,7 +116,7 @@ class MovieLens(Input):
 
 
 class Generated(Input):
-    genre = "genre-4"
+    filter = "genres:genre-4"
 
     def write_files(self):
         generate(self.folder, self.source)
@@ -105,3 +124,24 @@ class Generated(Input):
     def load(self, url):
         for kind in KINDS:
             tastegraph(url, "import", kind, self.folder / f"{kind}.csv")
+
+
+class Shop(Input):
+    kind, filter = "events", "category:category-4"
+
+    def write_files(self):
+        generate_shop(self.folder, self.source)
+
+    def load(self, url):
+        tastegraph(url, "import", "items", self.folder / "items.csv", "--kind", "stock=filter")
+        for kind in ("users", "events"):
+            tastegraph(url, "import", kind, self.folder / f"{kind}.csv")
+
+    def draw(self, column, count):
+        """Ids as often as they occur in events. Drawn evenly, nine users in ten would be guests."""
+        return self.feedback[column].sample(count, with_replacement=True, seed=0).to_list()
+
+
+def _ask(url, query, *arguments):
+    with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as store:
+        return next(store.execute(query, arguments), [None])[0]

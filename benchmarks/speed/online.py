@@ -24,20 +24,24 @@ def top_ten(users, query=""):
     return [request("GET", f"/v1/users/{user}/recommendations?n=10{query}") for user in users]
 
 
-def single_ratings(users, items):
-    rows = ({"user_id": str(user), "item_id": str(item), "rating": 4} for user, item in zip(users, items, strict=True))
-    return [request("POST", "/v1/ratings", row) for row in rows]
+def single_writes(data, users, items):
+    what = {"rating": 4} if data.kind == "ratings" else {"type": "view"}
+    rows = ({"user_id": str(user), "item_id": str(item)} | what for user, item in zip(users, items, strict=True))
+    return [request("POST", f"/v1/{data.kind}", row) for row in rows]
 
 
 def lists(bench, data, wanted):
     requests = top_ten(data.draw("user_id", DISTINCT_REQUESTS))
-    with our_server(data.trained_url) as ours, peer_server("als_server", _fit_als(data)) as peer:
+    with our_server(data.copy_into(bench.scratch())) as ours, peer_server("als_server", _fit_als(data)) as peer:
         us, them = _side_by_side(ours, peer, requests, bench.options.seconds)
         ratio, tail = us.rate / them.rate, them.p99 / us.p99
         rates = f"{us.rate:,.0f} a second", f"implicit ALS: {them.rate:,.0f}"
         yield target(f"Top 10, {data.name}", *rates, ratio, wanted, ratio >= float(wanted.partition("x")[0]))
         yield target("- its p99", duration(us.p99), duration(them.p99), tail, "no worse", tail >= 1)
         yield from _harder_lists(ours, data)
+        # `_harder_lists` has just written for these users, so nothing that came with the snapshot holds for them.
+        rate = hammer(ours, top_ten(data.draw("user_id", NEW_USERS)), bench.options.seconds).rate
+        yield "targets", "- users who have written", f"{rate:,.0f} a second", "", f"{rate / them.rate:.2f}x", "", ""
 
 
 def _side_by_side(ours, peer, requests, seconds):
@@ -66,12 +70,12 @@ def _harder_lists(server, data):
     newcomers = [{"user_id": f"new-{n}", "attributes": known["attributes"]} for n, known in enumerate(profiles)]
     connection.send(request("POST", "/v1/users", newcomers))
     lengths = np.diff(data.liked.indptr)
-    busy = np.where(lengths >= LONG_HISTORY, lengths, np.inf).argmin()
+    busy = np.where(lengths >= min(LONG_HISTORY, lengths.max()), lengths, np.inf).argmin()
     kinds = {
-        "with a filter": [top_ten(users, f"&where=genres:{data.genre}")],
+        "with a filter": [top_ten(users, f"&where={data.filter}")],
         "a new user": [top_ten(user["user_id"] for user in newcomers)],
-        f"a user with {lengths[busy]:,} ratings": [top_ten([busy] * len(users))],
-        "just after a write": [top_ten(users), single_ratings(users, data.draw("item_id", len(users)))],
+        f"a user with {lengths[busy]:,} items": [top_ten([busy] * len(users))],
+        "just after a write": [top_ten(users), single_writes(data, users, data.draw("item_id", len(users)))],
     }
     turns = (partial(connection.median_seconds, *sent) for sent in [[top_ten(users)], *kinds.values()])
     plain, *times = alternate(ROUNDS, *turns)
@@ -84,7 +88,7 @@ def predictions(bench):
     from surprise import Dataset, KNNBaseline, Reader
 
     data = bench.movielens
-    rows = [(str(user), str(item), rating, None) for user, item, rating, _ in data.ratings.iter_rows()]
+    rows = [(str(user), str(item), rating, None) for user, item, rating, _ in data.feedback.iter_rows()]
     peer = KNNBaseline(sim_options={"name": "pearson_baseline", "user_based": False}, verbose=False)
     peer.fit(Dataset(Reader(rating_scale=(1, 5))).construct_trainset(rows))
     # Users and items as often as they occur in ratings, as in a held-out fifth, but paired afresh.
@@ -107,7 +111,9 @@ def _prediction_rates(connection, peer, asked):
 
 def writes(bench):
     data, folder = bench.movielens, bench.scratch()
-    requests = single_ratings(data.draw("user_id", DISTINCT_REQUESTS), data.draw("item_id", DISTINCT_REQUESTS)[::-1])
+    requests = single_writes(
+        data, data.draw("user_id", DISTINCT_REQUESTS), data.draw("item_id", DISTINCT_REQUESTS)[::-1]
+    )
     peers_store = f"sqlite:///{folder}/peer.db"
     tastegraph(peers_store, "import", "ratings", data.csv)
     with our_server(data.copy_into(folder)) as ours, peer_server("commit_server", peers_store) as peer:
@@ -131,4 +137,4 @@ def footprint(bench):
     yield target("Server ready, large", duration(ready), "", None, "about 10 s", ready <= 11)
     yield target("- its peak memory", size(peak), "", None, "under 2 GB", peak < 2e9)
     yield target("- with a second worker", size(two), f"one: {size(one)}", two / one, "under 1.25x", two < 1.25 * one)
-    yield "targets", "- with no cache files", f"{duration(cold)}, {size(cold_peak)}", "", "", "", ""
+    yield target("- a new replica, with no cache", f"{duration(cold)}, {size(cold_peak)}", "", None, "15 s", cold <= 15)

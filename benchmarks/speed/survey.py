@@ -54,7 +54,7 @@ def routes(bench):
 def _route_times(data):
     users, items = (list(map(str, data.draw(column, RANKED))) for column in ("user_id", "item_id"))
     # Users and items as often as they occur in ratings, which favours the busy ones.
-    pairs = [(str(user), str(item)) for user, item, *_ in data.ratings.sample(REPEATS, seed=0).iter_rows()]
+    pairs = [(str(user), str(item)) for user, item, *_ in data.feedback.sample(REPEATS, seed=0).iter_rows()]
     with our_server(data.trained_url, pinned=False) as server:
         cookie, connection = _sign_in(server), Connection(server)
         requests = {
