@@ -1,4 +1,4 @@
-"""Times `GET /v1/items?search=` less its HTTP, on a generated catalogue: python benchmarks/search.py [ITEMS]"""
+"""CPU time of `GET /v1/items?search=` less its HTTP, on a generated catalogue: python benchmarks/search.py [ITEMS]"""
 
 import asyncio
 import random
@@ -20,9 +20,9 @@ async def main(size: int) -> None:
     search = ItemSearch()
 
     async def timed(text: str) -> tuple[float, int]:
-        started = time.perf_counter()
+        started = time.process_time()
         found = await search.find(catalogue, text, 100)
-        return 1000 * (time.perf_counter() - started), found.total
+        return 1000 * (time.process_time() - started), found.total
 
     print(f"The first search of {size:,} items: {(await timed('mug'))[0]:.0f} ms")
     for text in SEARCHES:

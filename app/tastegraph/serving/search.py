@@ -4,11 +4,11 @@ import asyncio
 import re
 import threading
 import unicodedata
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from numpy.dtypes import StringDType
 
 from tastegraph.errors import InvalidInputError
 from tastegraph.serving.catalogue import Catalogue
@@ -64,8 +64,10 @@ class ItemSearch:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._folded_from: tuple[Texts, Texts] = ([], [])
-        self._ids: Array = np.empty(0, StringDType())
-        self._words, self._bare_titles = self._ids.copy(), self._ids.copy()
+        # Plain lists: Python's `in` passes over them several times as fast as NumPy's string functions do.
+        self._ids: list[str] = []
+        self._words: list[str] = []
+        self._bare_titles: list[int] = []  # hashed
 
     async def find(self, catalogue: Catalogue, text: str, limit: int, cursor: str | None = None) -> Found:
         """Items whose title holds every word of the text, or whose id holds all of it. Hidden ones count."""
@@ -80,7 +82,8 @@ class ItemSearch:
         with self._lock:
             self._catch_up(ids, titles)
             keys, fits = self._matches(text)
-            ranks = fits << _FIT_SHIFT | np.strings.str_len(self._words[keys]) << _LENGTH_SHIFT | keys
+            lengths = np.array([len(self._words[key]) for key in keys.tolist()], np.int64)
+        ranks = fits << _FIT_SHIFT | lengths << _LENGTH_SHIFT | keys
         rest = np.sort(ranks[ranks > after])
         page = [(rank % 2**_LENGTH_SHIFT, Fit(rank >> _FIT_SHIFT)) for rank in rest[:limit].tolist()]
         matches = [Match(key, ids[key] or "", titles[key], fit) for key, fit in page]
@@ -90,35 +93,35 @@ class ItemSearch:
         if (ids, titles) == self._folded_from:
             return
         old_ids, old_titles = self._folded_from
-        if len(ids) != len(old_ids):
-            self._ids, self._words, self._bare_titles = (
-                np.concatenate([column[: len(ids)], np.zeros(max(len(ids) - len(column), 0), StringDType())])
-                for column in (self._ids, self._words, self._bare_titles)
-            )
+        added = len(ids) - len(old_ids)
+        self._ids, self._words = self._ids[: len(ids)] + [""] * added, self._words[: len(ids)] + [""] * added
+        self._bare_titles = self._bare_titles[: len(ids)] + [0] * added
         for key, (item_id, title) in enumerate(zip(ids, titles, strict=False)):
             if key >= len(old_ids) or item_id != old_ids[key] or title != old_titles[key]:
                 self._ids[key], self._words[key] = (item_id or "").casefold(), _searchable(title or "")
-                self._bare_titles[key] = _in_order(_BRACKETED.sub(" ", title or ""))
+                self._bare_titles[key] = _hash_of_words(_BRACKETED.sub(" ", title or ""))
         self._folded_from = ids, titles
 
     def _matches(self, text: str) -> tuple[Array, Array]:
         """Their keys and fits."""
         words = sorted(set(_words_of(text)[:MOST_WORDS]), key=len, reverse=True)
         fits = np.full(len(self._ids), len(Fit))
-        wanted_id = text.strip().casefold()
-        # NumPy takes a text that ends in NUL for one without it.
-        by_id = np.flatnonzero(np.strings.find(self._ids, wanted_id) >= 0) if wanted_id.strip("\0") else np.arange(0)
+        wanted_id, wanted_title = text.strip().casefold(), _hash_of_words(text)
+        by_id = _holding(wanted_id, self._ids, range(len(self._ids) if wanted_id else 0))
         fits[by_id] = Fit.PARTS
-        keys = np.arange(len(self._ids) if words else 0)
+        keys: Sequence[int] = range(len(self._ids) if words else 0)
         for fit, pattern in ((Fit.PARTS, "{}"), (Fit.BEGINNINGS, " {}"), (Fit.WORDS, " {} ")):
             for word in words:
-                texts = self._words if len(keys) == len(self._words) else self._words[keys]
-                keys = keys[np.strings.find(texts, pattern.format(word)) >= 0]
-            fits[keys] = fit
-        fits[by_id[self._ids[by_id] == wanted_id]] = Fit.ID
-        fits[keys[self._bare_titles[keys] == _in_order(text)]] = Fit.TITLE
+                keys = _holding(pattern.format(word), self._words, keys)
+            fits[list(keys)] = fit
+        fits[[key for key in by_id if self._ids[key] == wanted_id]] = Fit.ID
+        fits[[key for key in keys if self._bare_titles[key] == wanted_title]] = Fit.TITLE
         found = np.flatnonzero(fits < len(Fit))
         return found, fits[found]
+
+
+def _holding(part: str, texts: list[str], keys: Sequence[int]) -> list[int]:
+    return [key for key in keys if part in texts[key]]
 
 
 class _Folding(dict[int, str]):
@@ -137,9 +140,12 @@ class _Folding(dict[int, str]):
 
 
 _FOLDING = _Folding()
+_ASCII_FOLDING = "".join(_FOLDING[code] for code in range(128)).lower().encode().ljust(256)
 
 
 def _folded(text: str) -> str:
+    if text.isascii():  # the same result, several times as fast
+        return text.encode().translate(_ASCII_FOLDING).decode()
     return unicodedata.normalize("NFKD", text).casefold().translate(_FOLDING)
 
 
@@ -147,8 +153,8 @@ def _words_of(text: str) -> list[str]:
     return _folded(text).replace(_JOINT, " ").split()
 
 
-def _in_order(text: str) -> str:
-    return " ".join(sorted(_words_of(text)))
+def _hash_of_words(text: str) -> int:
+    return hash(tuple(sorted(_words_of(text))))
 
 
 def _searchable(title: str) -> str:
