@@ -3,13 +3,15 @@
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, cast
 
 from tastegraph.errors import TastegraphError
 from tastegraph.transport import Transport, batches, path_of
 
 if TYPE_CHECKING:
+    from tastegraph.results.earnings import Earnings
+    from tastegraph.results.reports import AbTestReport, AbTestSummary
     from tastegraph.serving.answers import ItemList, OnePrediction, Prediction, SimilarUsers, UserItems
     from tastegraph.serving.page import Page
     from tastegraph.web.api.answers import JobReport, Models, StoredEvent, StoredItem, StoredRating, StoredUser
@@ -144,6 +146,38 @@ class Client:
             earlier = (each["version"] for each in self.placement_versions(name)[1:] if each["placement"])
             version = next(earlier, None)
         return self._write("POST", path_of("admin", "placements", name, "undo"), {"version": version})
+
+    # Results and A/B tests
+
+    def results(
+        self, start: date | str | None = None, until: date | str | None = None, placement: str | None = None
+    ) -> list[Earnings]:
+        """What each placement earned. Both days are included; by default, the last 30."""
+        query = {"from": start and str(start), "until": until and str(until), "placement": placement}
+        return list(self._transport.read("/v1/admin/results", query)["placements"])
+
+    def start_ab_test(
+        self, name: str, placement: str, arms: Mapping[str, Row], metric: str = "conversion", shares: Row | None = None
+    ) -> int:
+        """`arms` has what each changes in the placement, the control first."""
+        body = {"placement": placement, "metric": metric, "arms": arms, "shares": shares}
+        return self._write("PUT", path_of("admin", "ab-tests", name), body)
+
+    def ab_test(self, name: str) -> AbTestReport:
+        return cast("AbTestReport", self._transport.read(path_of("admin", "ab-tests", name)))
+
+    def ab_tests(self) -> list[AbTestSummary]:
+        return list(self._transport.read("/v1/admin/ab-tests")["ab_tests"])
+
+    def stop_ab_test(self, name: str) -> int:
+        return self._write("POST", path_of("admin", "ab-tests", name, "stop"))
+
+    def adopt_arm(self, name: str, arm: str | None = None) -> int:
+        """Stops the test, and saves an arm, by default the winner, as its placement."""
+        return self._write("POST", path_of("admin", "ab-tests", name, "adopt"), {"arm": arm})
+
+    def delete_ab_test(self, name: str) -> int:
+        return self._write("DELETE", path_of("admin", "ab-tests", name))
 
     # Writes
 

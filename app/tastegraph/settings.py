@@ -97,6 +97,7 @@ class Settings(BaseSettings):
     erasure_days: float = Field(7.0, ge=0, description="The longest that any version outlives an erased user.")
     retention_days: float | None = Field(None, gt=0, le=36_500, description="Delete events at this age.")
     retention_events: Words = Field((), description="Delete only these types, such as `view,click`.")
+    results_days: int = Field(90, ge=14, le=3650, description="How long impressions and users' credits are kept.")
 
     path_prefix: Annotated[str, BeforeValidator(_prefix)] = Field(
         "", description="A proxy's path, such as `/recommender`. The proxy may keep or strip it."

@@ -32,6 +32,7 @@ def demo(
 ) -> None:
     """Generate a sample bookshop in a temporary store, train on it, and serve it."""
     from tastegraph.files.sample import generate_sample, store_sample
+    from tastegraph.files.sample_traffic import add_covers, add_traffic
     from tastegraph.jobs.running import train_now
     from tastegraph.settings import load_settings
     from tastegraph.store.keys import create_key
@@ -43,8 +44,11 @@ def demo(
         settings = load_settings(database_url=f"sqlite:///{folder}/demo.db", cache_dir=Path(folder), rating_scale=None)
         with closing(open_database(settings)) as database, progress_bar() as progress:
             sample = generate_sample()
+            add_covers(sample)
             store_sample(database, sample, part_of(progress, 0, 0.1))
-            train_now(database, progress=part_of(progress, 0.1, 1))
+            train_now(database, progress=part_of(progress, 0.1, 0.8))
+            progress("Generating visitors", 0.8)
+            add_traffic(database, sample)
             _, key = create_key(database, "demo", "admin")
             ticket = start_session(database, key, "ticket")
         try:

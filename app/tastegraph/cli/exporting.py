@@ -11,6 +11,7 @@ from typer import Argument, Option
 from tastegraph.cli.list_options import with_list_options
 from tastegraph.cli.memory import rare_collections
 from tastegraph.cli.output import progress_bar
+from tastegraph.cli.results import From, OnePlacement, Until, period_of
 from tastegraph.cli.store import opened_store
 from tastegraph.errors import InvalidInputError
 from tastegraph.files.options import FORMATS, STANDARD_STREAM, FileKind, Format, format_of
@@ -90,6 +91,27 @@ def neighbours(file: File, stated_format: StatedFormat = None, guard: Guard = Tr
     from tastegraph.files.results import neighbours_sheet
 
     _write_from_model(lambda live, _: neighbours_sheet(live), file, _format(file, stated_format), guard)
+
+
+@app.command()
+def results(
+    file: File,
+    start: From = None,
+    until: Until = None,
+    placement: OnePlacement = None,
+    stated_format: StatedFormat = None,
+    guard: Guard = True,
+) -> None:
+    """Write what each placement earned on each day."""
+    from tastegraph.files.earnings import earnings_sheet
+    from tastegraph.store.results.ledger import count_waiting
+
+    file_format, period = _format(file, stated_format), period_of(start, until)
+    with opened_store() as database:
+        count_waiting(database)
+        with database.read() as connection:
+            sheet = earnings_sheet(connection, period, placement)
+    _tell(_write(sheet, file, file_format, guard), file)
 
 
 def _format(file: Path, stated: Format | None) -> Format:

@@ -6,7 +6,19 @@ import sys
 
 import typer
 
-from tastegraph.cli import demo, evaluating, exporting, importing, keys, models, recommend, serve, training, upkeep
+from tastegraph.cli import (
+    demo,
+    evaluating,
+    exporting,
+    importing,
+    keys,
+    models,
+    recommend,
+    results,
+    serve,
+    training,
+    upkeep,
+)
 from tastegraph.errors import TastegraphError
 
 app = typer.Typer(
@@ -23,6 +35,7 @@ app.command()(training.train)
 app.command()(serve.serve)
 app.command()(training.worker)
 app.command()(recommend.recommend)
+app.command()(results.results)
 app.command()(evaluating.evaluate)
 app.command()(evaluating.experiment)
 app.add_typer(models.app, name="models")

@@ -12,6 +12,7 @@ from tastegraph.jobs.children import child_process, wait_for
 from tastegraph.jobs.queue import Job
 from tastegraph.jobs.schedule import start_next_job
 from tastegraph.store.database import Database
+from tastegraph.store.results.expiry import expire_results
 from tastegraph.store.retention import delete_events
 from tastegraph.store.versions import prune_versions
 
@@ -45,6 +46,7 @@ def work(database: Database, stop: threading.Event) -> None:
 
 
 def _expire_events(database: Database) -> None:
+    expire_results(database, database.settings.results_days)
     if days := database.settings.retention_days:
         deleted = delete_events(database, days, database.settings.retention_events)
         logger.info("Deleted %d expired events, and %d users who had nothing else", *deleted)

@@ -170,7 +170,7 @@ class Follower:
         return state, update, access
 
     def _read_spots(self) -> Spots:
-        with self._database.connect() as connection:
+        with self._database.read() as connection:
             return read_spots(connection)
 
     def _build(self, worn: State | None) -> Live:

@@ -1,6 +1,5 @@
 """All the rows of a page: each placement's rules, pins and fill, with no item twice."""
 
-import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypedDict
 
@@ -23,6 +22,10 @@ from tastegraph.serving.request import ListRequest, request_for
 from tastegraph.serving.rules import parse_filter
 from tastegraph.serving.visitor import Visitor, profile_of
 from tastegraph.store.records import MAX_BATCH, Id
+from tastegraph.store.results.list_ids import make_list_id
+from tastegraph.store.results.showings import Showings
+from tastegraph.store.signing import keyed_hash
+from tastegraph.store.times import DAY, MICROSECONDS
 
 MAX_ROWS = 20
 
@@ -40,7 +43,7 @@ class Row(TypedDict):
     """Send `list_id` with the events that the row leads to. `arm` is null outside an A/B test."""
 
     placement: str
-    list_id: str | None
+    list_id: str
     arm: str | None
     items: list[Entry]
 
@@ -68,13 +71,26 @@ class Filled(NamedTuple):
     selection: Selection  # without the page's other items
 
 
-def answer_page(live: Live, spots: Mapping[str, Spot], request: PageRequest) -> Page:
-    # An A/B test replaces a spot's `placement` and sets its `arm` here.
-    shown = [spots[name] for name in request.placements]
-    rows: list[Row] = [
-        {"placement": spot.name, "list_id": None, "arm": spot.arm, "items": row.items}
-        for spot, row in zip(shown, fill_rows(live, shown, request, time.time()), strict=True)
-    ]
+def answer_page(live: Live, spots: Mapping[str, Spot], request: PageRequest, showings: Showings, moment: int) -> Page:
+    """Each row as the user's arm has it, noted in `showings`. A page that names no user is outside any test."""
+    secret = live.state.secret
+    user_id = None if request.user_id is None else live.users.current_id(request.user_id)
+    shown, met = [spots[name] for name in request.placements], []
+    for number, spot in enumerate(shown):
+        if spot.split and user_id is not None:
+            arm = spot.split.arm_of(secret, user_id)
+            shown[number] = spot.split.arms[arm]
+            met.append((spot.split.test_id, user_id, moment, arm))
+    filled = fill_rows(live, shown, request, moment / MICROSECONDS)
+    person = None if user_id is None else keyed_hash(secret, user_id)
+    rows: list[Row] = []
+    for spot, row in zip(shown, filled, strict=True):
+        group, item_ids = spot.placement.options.group, [entry["item_id"] for entry in row.items]
+        list_id = make_list_id(secret, spot.name, spot.version, spot.arm, moment, person, group, item_ids)
+        rows.append({"placement": spot.name, "list_id": list_id, "arm": spot.arm, "items": row.items})
+        showings.lists[spot.name, moment // DAY] += 1
+    for meeting in met:
+        showings.meet(*meeting)
     return {"rows": rows, "model_id": live.model_id}
 
 

@@ -1,9 +1,11 @@
 """What a placement is, and the checks that it passes when it is saved."""
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
+from itertools import accumulate
 from math import inf
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -18,6 +20,8 @@ from tastegraph.serving.request import request_for
 from tastegraph.serving.rules import as_time, day_of
 from tastegraph.store.placements import Definition, no_placement, read_placements
 from tastegraph.store.records import Id, Record
+from tastegraph.store.results.ab_tests import read_tests
+from tastegraph.store.signing import HASHES, keyed_hash
 
 ACTIONS = ("pin", "where", "boost", "cap")
 
@@ -107,6 +111,11 @@ class Spot(NamedTuple):
     placement: Placement
     updated_at: datetime | None = None
     arm: str | None = None
+    split: Split | None = None  # while a test runs
+
+    def forms(self) -> list[Placement]:
+        """All that a user may get: the placement, and each arm of its running test."""
+        return [spot.placement for spot in (self, *(self.split.arms if self.split else ()))]
 
     def described(self) -> dict[str, Any]:
         return {
@@ -117,6 +126,18 @@ class Spot(NamedTuple):
         }
 
 
+class Split(NamedTuple):
+    """A running test's division of users."""
+
+    test_id: int
+    arms: list[Spot]
+    bounds: list[float]  # where each arm's hashes end, but the last's
+
+    def arm_of(self, secret: str, user_id: str) -> int:
+        """Nothing is looked up, so every replica agrees. The test's id makes tests independent of one another."""
+        return bisect(self.bounds, keyed_hash(secret, f"{self.test_id}\n{user_id}"))
+
+
 class Spots(dict[str, Spot]):
     """The placements in force, by name."""
 
@@ -125,10 +146,18 @@ class Spots(dict[str, Spot]):
 
 
 def read_spots(connection: Connection) -> Spots:
-    return Spots(
+    spots = Spots(
         (name, Spot(name, stored.version, Placement.model_validate(stored.definition), stored.created_at))
         for name, stored in read_placements(connection).items()
     )
+    for test in read_tests(connection, only_running=True):
+        spot = spots[test.placement]
+        arms = [
+            spot._replace(placement=Placement.model_validate(arm["placement"]), arm=arm["arm"]) for arm in test.arms
+        ]
+        bounds = list(accumulate(arm["share"] * HASHES for arm in test.arms[:-1]))
+        spots[test.placement] = spot._replace(split=Split(test.id, arms, bounds))
+    return spots
 
 
 def check_placement(live: Live, placement: Placement, prefix: str = "") -> None:

@@ -4,6 +4,7 @@ import asyncio
 
 from tastegraph.model.warming import warm_kernels
 from tastegraph.serving.baskets import warm_basket_kernel
+from tastegraph.serving.counting import Counter
 from tastegraph.serving.follower import Follower
 from tastegraph.serving.search import ItemSearch
 from tastegraph.serving.writer import Writer
@@ -25,6 +26,7 @@ class Service(Follower):
         admin_key = database.settings.admin_key
         self._admin_digest = key_digest(admin_key.get_secret_value()) if admin_key else None
         self._writer = Writer(database, self, self._threads)
+        self.counter = Counter(database)
 
     async def start(self) -> None:
         """Kernels are warmed even with no model, so that the first one to arrive is not kept waiting."""
@@ -34,6 +36,7 @@ class Service(Follower):
         except BaseException:
             self._stopping.set()
             raise
+        self.counter.start()
         self.ready = True
 
     async def stop(self) -> None:
@@ -42,6 +45,7 @@ class Service(Follower):
         if self.ready:
             self.ready = False
             await self._writer.finish()
+            await self.counter.stop()
             await super().stop()
         self._threads.shutdown(wait=False)
 

@@ -15,10 +15,13 @@ from tastegraph.store.erased import erased_marks, erasure_times, were_erased
 from tastegraph.store.feedback import EVENTS, RATINGS, TAGS
 from tastegraph.store.feedback.events import events_by_id
 from tastegraph.store.feedback.kind import Part, RecordKind
-from tastegraph.store.identity import account_ids, resolve_keys
+from tastegraph.store.identity import account_ids, read_event_types, resolve_keys
 from tastegraph.store.posting import account_for
+from tastegraph.store.results.credit import WINDOW
+from tastegraph.store.results.queue import enqueue, has_results, is_counted
 from tastegraph.store.statements import MAX_PARAMETERS, Upsert, in_batches, rows_by_key, upsert
 from tastegraph.store.tables import NO_ID, NO_KEY
+from tastegraph.store.times import DAY
 from tastegraph.store.transaction import Transaction
 
 CHUNK_ROWS = 250_000
@@ -39,10 +42,18 @@ def insert_records(kind: RecordKind, transaction: Transaction, records: pl.DataF
     except connection.dialect.loaded_dbapi.IntegrityError:
         raise ConflictError("Another writer took one of these event ids meanwhile. Import the file again.") from None
     account_for(kind, transaction, rows["user_key"], rows["item_key"], added - replaced)
+    if kind is EVENTS and has_results(transaction.state):
+        enqueue(connection, transaction.state, _counted_users(transaction, rows))
     return added - replaced
 
 
 insert_ratings, insert_events, insert_tags = (partial(insert_records, kind) for kind in (RATINGS, EVENTS, TAGS))
+
+
+def _counted_users(transaction: Transaction, events: pl.DataFrame) -> pl.Series:
+    types = [key for name, key in read_event_types(transaction.connection).items() if is_counted(name)]
+    is_recent = pl.col("time") >= transaction.state.results_floor * DAY - WINDOW
+    return events.filter(pl.col("type_key").is_in(types), is_recent)["user_key"].unique()
 
 
 def merge_events(rows: pl.DataFrame) -> pl.DataFrame:

@@ -30,6 +30,7 @@ class Lock(IntEnum):
     SCHEMA = 0x7A57E0
     BULK = 0x7A57E1
     JOBS = 0x7A57E2
+    RESULTS = 0x7A57E3
 
 
 class Database:

@@ -7,8 +7,9 @@ from tastegraph.store.attributes import Owner
 from tastegraph.store.database import BusyError, Lock, on_postgres
 from tastegraph.store.erased import remember_erasure
 from tastegraph.store.feedback import KINDS
-from tastegraph.store.identity import TABLE_OF, alone, key_columns, read_aliases, require_key
+from tastegraph.store.identity import TABLE_OF, alone, key_columns, read_aliases, require_key, resolve_keys
 from tastegraph.store.posting import touch
+from tastegraph.store.results.people import erase_credits, erase_meetings
 from tastegraph.store.statements import execute_rows, upsert
 from tastegraph.store.tokens import GUEST_PREFIX
 from tastegraph.store.transaction import Transaction
@@ -18,7 +19,11 @@ _FEEDBACK = [kind.table for kind in KINDS.values() if not kind.is_trait]
 
 def erase_user(transaction: Transaction, user_id: str) -> None:
     """Remove every row that names the user, and remember enough to pass over their feedback if it comes again."""
+    if erase_meetings(transaction, user_id):
+        resolve_keys(transaction, tables.users, [user_id])  # a guest who only met a test has no row yet
+    erase_credits(transaction, require_key(transaction.connection, "user", user_id))
     key, own_id = _remove(transaction, "user", user_id)
+    erase_meetings(transaction, own_id)
     ids = [own_id, *read_aliases(transaction.connection, [key]).get(key, ())]
     remember_erasure(transaction, ids, key)
     if any(each.startswith(GUEST_PREFIX) for each in ids):  # a guest's token is revoked, as a key would be

@@ -9,6 +9,7 @@ from tastegraph.store.feedback.kind import RecordKind
 from tastegraph.store.identity import alone, find_keys, resolve_keys
 from tastegraph.store.limits import check_trait_limit
 from tastegraph.store.posting import touch
+from tastegraph.store.results.people import merge_results
 from tastegraph.store.spare_keys import set_aside
 from tastegraph.store.statements import upsert
 from tastegraph.store.tables import accounts, aliases, users
@@ -32,6 +33,7 @@ def merge_user(transaction: Transaction, user_id: str, guest_id: str, force: boo
     guest = find_keys(connection, users, [guest_id]).get(guest_id)
     if guest == account:
         return
+    old_id = guest_id
     if guest is None:  # their first event may still be on its way
         connection.execute(insert(aliases).values(id=guest_id, user_key=account))
     elif _is_account(connection, guest) and not force:
@@ -39,7 +41,8 @@ def merge_user(transaction: Transaction, user_id: str, guest_id: str, force: boo
             "from: this is an account, or was merged into another one. To join two accounts, give an id and set force."
         )
     else:
-        _absorb(transaction, account, guest)
+        old_id = _absorb(transaction, account, guest)
+    merge_results(transaction, account, old_id, guest)
     transaction.touch([alone("user", account)])
 
 
@@ -47,7 +50,8 @@ def _is_account(connection: Connection, key: int) -> bool:
     return connection.scalar(select(accounts).where(accounts.c.user_key == key)) is not None
 
 
-def _absorb(transaction: Transaction, account: int, guest: int) -> None:
+def _absorb(transaction: Transaction, account: int, guest: int) -> str:
+    """Returns the guest's own id."""
     connection, key = transaction.connection, users.c["key"]
     for kind in KINDS.values():
         _move(kind, transaction, account, guest)
@@ -62,6 +66,7 @@ def _absorb(transaction: Transaction, account: int, guest: int) -> None:
     connection.execute(delete(accounts).where(accounts.c.user_key == guest))
     set_aside(connection, [guest])
     transaction.touch([alone("user", guest)])
+    return str(old.id)
 
 
 def _move(kind: RecordKind, transaction: Transaction, account: int, guest: int) -> None:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import JSON, BigInteger, Column, Connection, Integer, Table, delete, func, insert, select, tuple_
 
-from tastegraph.errors import InvalidInputError, NotFoundError
+from tastegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from tastegraph.store.database import Database
+from tastegraph.store.results.tables import ab_tests
 from tastegraph.store.tables import Name, metadata, part_of_key, required
 from tastegraph.store.times import from_stored, now
 from tastegraph.store.transaction import Transaction, writing
@@ -84,6 +85,7 @@ def add_versions(transaction: Transaction, definitions: Mapping[str, Definition 
     connection, latest = transaction.connection, _latest(transaction.connection)
     for name, definition in definitions.items():
         if name not in latest or latest[name].definition != definition:
+            _refuse_if_tested(connection, name)
             version = latest[name].version + 1 if name in latest else 1
             connection.execute(insert(placements).values((name, version, definition, now())))
             connection.execute(delete(placements).where(_row.name == name, _row.version <= version - VERSIONS_KEPT))
@@ -91,6 +93,14 @@ def add_versions(transaction: Transaction, definitions: Mapping[str, Definition 
         raise InvalidInputError(f"placements: a store holds at most {MAX_PLACEMENTS}. Delete some first.")
     transaction.update_state(placements_revision=transaction.state.revision)
     return transaction.state.revision
+
+
+def _refuse_if_tested(connection: Connection, name: str) -> None:
+    running = select(ab_tests.c.name).where(ab_tests.c.placement == name, ab_tests.c.stopped_at.is_(None))
+    if test := connection.scalar(running):
+        raise ConflictError(
+            f"The A/B test {test!r} is running on {name!r}, and a change would mix its results. Stop it first."
+        )
 
 
 def no_placement(name: str) -> NotFoundError:

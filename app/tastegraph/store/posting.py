@@ -11,6 +11,7 @@ from tastegraph.store.feedback.kind import Fields, RecordKind
 from tastegraph.store.identity import OWNER_OF, find_keys, require_key, resolve_keys
 from tastegraph.store.limits import check_trait_limit
 from tastegraph.store.records import Record
+from tastegraph.store.results.queue import enqueue, is_counted
 from tastegraph.store.tables import NO_KEY
 from tastegraph.store.times import latest_allowed, now, to_stored
 from tastegraph.store.transaction import Transaction
@@ -53,6 +54,8 @@ def save(kind: RecordKind, transaction: Transaction, rows: list[Fields]) -> None
     users, items = zip(*pairs, strict=True)
     account_for(kind, transaction, users, items, len(pairs))
     touch(kind, transaction, pairs)
+    counted = (user for user, row in zip(users, rows, strict=True) if is_counted(row.get("type", "")))
+    enqueue(connection, transaction.state, counted)
 
 
 def account_for(
@@ -87,6 +90,7 @@ def withdraw(kind: RecordKind, transaction: Transaction, match: Fields) -> None:
     if not pairs:
         raise NotFoundError(f"There is no such {table.name.removesuffix('s')}. It may have been withdrawn already.")
     touch(kind, transaction, pairs)
+    enqueue(connection, transaction.state, (user for user, _ in pairs if "type" in kind.parts))
 
 
 def _as_stored(fields: Fields) -> Fields:

@@ -13,6 +13,7 @@ from tastegraph.store.erasure import keep_imports_out
 from tastegraph.store.feedback import EVENTS, KINDS
 from tastegraph.store.feedback.events import events
 from tastegraph.store.identity import alone, read_event_types
+from tastegraph.store.results.ledger import keeping_totals
 from tastegraph.store.spare_keys import set_aside
 from tastegraph.store.tables import NO_TIME, accounts, users
 from tastegraph.store.times import DAY, now
@@ -91,8 +92,9 @@ def _delete(database: Database, doomed: ColumnElement[bool], owners: list[int]) 
     with writing(database) as transaction:
         connection = transaction.connection
         keep_imports_out(connection, "Events")
-        gone = set(connection.scalars(guests.returning(users.c["key"])))
-        pairs = connection.execute(own_events.returning(events.c.user_key, events.c.item_key)).all()
+        with keeping_totals(transaction, owners):
+            gone = set(connection.scalars(guests.returning(users.c["key"])))
+            pairs = connection.execute(own_events.returning(events.c.user_key, events.c.item_key)).all()
         # The pairs too, for a follower that next sees one of these keys with a new owner.
         transaction.touch([*((user, item) for user, item in pairs), *(alone("user", key) for key in gone)])
         set_aside(connection, gone)

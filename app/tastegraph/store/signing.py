@@ -9,6 +9,7 @@ from itsdangerous import BadData, Signer, base64_decode, base64_encode
 from itsdangerous.signer import SigningAlgorithm
 
 DIGEST_BYTES = 16
+HASHES = 2**63  # `keyed_hash` is below this
 
 
 class _Blake2(SigningAlgorithm):

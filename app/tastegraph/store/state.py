@@ -27,6 +27,7 @@ class State:
     held: bool  # a rollback stops automatic retraining
     secret: str = field(repr=False)  # random; see `signing`
     placements_revision: int
+    results_floor: int  # the first day whose results can still change
 
     @property
     def scale(self) -> Scale:

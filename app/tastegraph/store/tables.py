@@ -76,6 +76,7 @@ state = Table(
     required("held", Boolean, server_default=false()),
     required("secret", Text, server_default=""),
     required("placements_revision", BigInteger, server_default="0"),
+    required("results_floor", Integer, server_default="0"),
 )
 
 users = _named("users", required("attributes", JSON, server_default="{}"))

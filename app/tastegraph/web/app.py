@@ -33,6 +33,7 @@ from tastegraph.web.api.routes import (
     lists,
     placements,
     predictions,
+    results,
     training,
     users,
     visitors,
@@ -45,7 +46,7 @@ logger = logging.getLogger(__name__)
 
 ROUTES = [
     route
-    for group in (lists, placements, predictions, feedback, users, visitors, items, training, admin, health)
+    for group in (lists, placements, results, predictions, feedback, users, visitors, items, training, admin, health)
     for route in group.router.routes
     if isinstance(route, APIRoute)
 ]

@@ -25,6 +25,8 @@ EXAMPLES: dict[str, Any] = {
     "put_placement": _PLACEMENT,
     "import_placements": {"placements": [{"name": "home", **_PLACEMENT}]},
     "undo": {},
+    "start_ab_test": {"placement": "home", "arms": {"control": {"list": "popular"}, "ours": {}}},
+    "adopt_arm": {"arm": "ours"},
     "retrain": {"method": "default"},
     "create_key": {"scope": "read", "name": "website"},
     "change_attributes": {"brand": "category"},

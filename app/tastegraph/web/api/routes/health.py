@@ -8,10 +8,11 @@ from typing import get_args
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from tastegraph.errors import UnavailableError
 from tastegraph.jobs.queue import Status, job_counts
+from tastegraph.results.earnings import Figures, totals_by_placement
 from tastegraph.web.access import Anyone, Call, Reader
 from tastegraph.web.api.answers import Health, Readiness
 
@@ -34,10 +35,10 @@ async def ready(call: Anyone) -> Readiness:
 async def metrics(call: Reader) -> PlainTextResponse:
     """Prometheus metrics, summed over this server's workers."""
     try:
-        jobs = await call.read(job_counts)
+        jobs, totals = await call.read(lambda connection: (job_counts(connection), totals_by_placement(connection)))
     except UnavailableError:
-        jobs = None
-    scrape = SimpleNamespace(collect=lambda: _families(call, jobs))
+        jobs, totals = None, {}
+    scrape = SimpleNamespace(collect=lambda: [*_families(call, jobs), *_placement_families(totals)])
     return PlainTextResponse(generate_latest(scrape), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
@@ -56,3 +57,13 @@ def _families(call: Call, jobs: dict[str, int] | None) -> Iterator[Metric]:
         for status in get_args(Status):
             by_status.add_metric([status], jobs.get(status, 0))
     yield by_status
+
+
+def _placement_families(totals: dict[str, Figures]) -> Iterator[Metric]:
+    """Revenue is left out, since a read key may scrape. A refund lowers purchases, so they are no counter."""
+    for name in ("lists", "impressions", "clicks", "purchases"):
+        kind = GaugeMetricFamily if name == "purchases" else CounterMetricFamily
+        family = kind(f"tastegraph_placement_{name}", f"Credited {name}, in the whole store.", labels=["placement"])
+        for placement, figures in totals.items():
+            family.add_metric([placement], figures[name])
+        yield family

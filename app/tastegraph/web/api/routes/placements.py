@@ -16,6 +16,7 @@ from tastegraph.serving.placements import (
 )
 from tastegraph.store import placements
 from tastegraph.store.records import Record
+from tastegraph.store.times import now
 from tastegraph.web.access import Admin, Call, Reader, Written
 from tastegraph.web.api.endpoint import Parameters
 from tastegraph.web.api.routes.lists import count_list, require_for
@@ -64,8 +65,9 @@ async def page(call: Reader, body: PageRequest) -> Page:
     """A row for each placement, with no item twice. It needs any scope that the placements' options need."""
     spots = call.service.spots
     for name in body.placements:
-        require_for(call, spots[name].placement.options)
-    answer = answer_page(call.service.live, spots, body)
+        for placement in spots[name].forms():
+            require_for(call, placement.options)
+    answer = answer_page(call.service.live, spots, body, call.service.counter.showings, now())
     for row in answer["rows"]:
         count_list(call, row["items"])
     return answer

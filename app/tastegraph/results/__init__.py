@@ -1,0 +1,1 @@
+"""What placements earned, and what A/B tests show. `store.results` keeps the counts."""
