@@ -1,7 +1,6 @@
 """Results and tests as a shop meets them: through the client, on two replicas of one PostgreSQL store."""
 
 import csv
-import io
 import random
 import re
 from collections import Counter, defaultdict
@@ -72,7 +71,7 @@ def shop(user_id, row, dice):
     return events, earned, spent
 
 
-def test_scripted_shoppers_with_retries_and_a_restart_give_the_scripts_totals(servers, clients, name):
+def test_scripted_shoppers_with_retries_and_a_restart_give_the_scripts_totals(servers, clients, name, tmp_path):
     revision = clients[0].start_ab_test(name, name, HOLDOUT)
     servers[1].get("/v1/popular", after=revision)
     dice, expected, arms, spending = random.Random(0), Counter(), {}, Counter()
@@ -110,7 +109,8 @@ def test_scripted_shoppers_with_retries_and_a_restart_give_the_scripts_totals(se
     shown = run_cli(url, "results", "--placement", name).out
     assert re.search(rf"{name} +60 +{expected['impressions']} .* {expected['revenue']:.2f}", shown)
     assert clients[0].ab_test(name)["verdict"] in shown
-    days = csv.DictReader(io.StringIO(run_cli(url, "export", "results", "-", "--placement", name).out))
+    run_cli(url, "export", "results", tmp_path / "days.csv", "--placement", name)
+    days = csv.DictReader((tmp_path / "days.csv").read_text().splitlines())
     assert sum(float(day["revenue"]) for day in days) == expected["revenue"]
     assert f'tastegraph_placement_lists_total{{placement="{name}"}} 60.0' in servers[1].http.get("/metrics").text
 
