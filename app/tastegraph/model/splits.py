@@ -90,6 +90,10 @@ class Holdout:
     def of_hidden_users(self) -> Array:
         return np.isin(self.log.rows.user, self.hidden_users)
 
+    @property
+    def n_hidden_items(self) -> int:
+        return len(np.unique(self.of_hidden_items.rows.item))
+
     @cached_property
     def kept(self) -> Dataset:
         return self.log.dataset(~self.held & ~self.of_hidden_users)

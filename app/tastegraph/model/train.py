@@ -11,7 +11,8 @@ from tastegraph.errors import InvalidInputError
 from tastegraph.model.background import in_background
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features, build_features
-from tastegraph.model.lists.fitting import compare_lists, fit_weights
+from tastegraph.model.lists.examples import cold_examples, compare_lists, visit_examples
+from tastegraph.model.lists.fitting import fit_weights
 from tastegraph.model.lists.tables import ListTables
 from tastegraph.model.metrics import Comparison
 from tastegraph.model.model import Model
@@ -94,7 +95,9 @@ def run_trial(data: Dataset, features: Features, recipe: Recipe, scored: bool, p
     model = build_model(holdout.kept, features, recipe, TRIAL_EFFORT, part_of(progress, 0, 0.7))
     progress("Fitting the blends", 0.7)
     if is_fitted:
-        model = replace(model, list_weights=fit_weights(ranker_of(model, holdout.kept), holdout, features))
+        ranker = ranker_of(model, holdout.kept)
+        cold, visits = (list(examples(ranker, holdout, features)) for examples in (cold_examples, visit_examples))
+        model = replace(model, list_weights=fit_weights(model.lists, visits, cold, holdout.n_hidden_items))
     progress("Scoring the trial", 0.9)
     rows = holdout.ratings_to_predict()
     rating_blend, errors = fit_rating_blend(model.ratings, model.neighbourhood, features, *rows, recipe.without)

@@ -23,7 +23,18 @@ from tastegraph.model.lists.evidence import (
     read_history,
     spread,
 )
-from tastegraph.model.lists.layout import COLD, DESCRIBED, FRESH, FROM_USER, SEEN, Ask, Items, Plan, part_of_score
+from tastegraph.model.lists.layout import (
+    COLD,
+    DESCRIBED,
+    FRESH,
+    FROM_USER,
+    NO_REPEATS,
+    SEEN,
+    Ask,
+    Items,
+    Plan,
+    part_of_score,
+)
 from tastegraph.sparse.kernels import helper, kernel
 from tastegraph.sparse.products import keep_best
 from tastegraph.sparse.rows import Array
@@ -58,7 +69,7 @@ def score_items(
     """Score the `given` items, or else candidates that the caller allows. `habits` is by Habit reading and cell."""
     own = read_history(plan, scale, profile, ask.purpose, visits_since)
     weights, headings = plan.weights[own.situation], headings_of(plan, items, own)
-    spread(plan, work, profile, own, weights[FRESH])
+    spread(plan, work, profile, own, ask.repeats != NO_REPEATS)
     count = max(CANDIDATES, 2 * ask.n)
     keys = draw(plan, items, work, profile.history, own, headings, ask, count) if len(ask.eligible) else given
     values, standings = _measure(plan, items, work, profile, own, headings, habits, keys)

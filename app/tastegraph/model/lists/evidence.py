@@ -7,7 +7,7 @@ import numpy as np
 from tastegraph.model.answers import Profile
 from tastegraph.model.liking import LikingScale
 from tastegraph.model.lists.history import Picks, latest_picks, set_pulls
-from tastegraph.model.lists.layout import COMING, FROM_ATTRIBUTES, FROM_USER, VERY_NEXT, Items, Plan, situation_of
+from tastegraph.model.lists.layout import COMING, FROM_ATTRIBUTES, FROM_USER, SEEN, VERY_NEXT, Items, Plan, situation_of
 from tastegraph.sparse.kernels import helper, inner_helper, kernel
 from tastegraph.sparse.rows import Array
 
@@ -96,8 +96,8 @@ def sources_of(plan: Plan, spread: int, profile: Profile, own: Recall) -> tuple[
 
 
 @helper
-def spread(plan: Plan, work: Workspace, profile: Profile, own: Recall, weights: Array) -> None:
-    """Sum each Spread reading's edges into the slots, and set its unit. One with no weight is skipped."""
+def spread(plan: Plan, work: Workspace, profile: Profile, own: Recall, with_seen: bool) -> None:
+    """Sum each Spread reading's edges into the slots, and set its unit. One that has no weight is skipped."""
     (indptr, targets, strengths), sums, units, key, slot = plan.edges, work.spread, work.units, work.key, work.slot
     used = work.used[0]
     for reading in range(len(units)):
@@ -110,10 +110,13 @@ def spread(plan: Plan, work: Workspace, profile: Profile, own: Recall, weights: 
     used = owned = len(profile.history.item)
     for place in range(owned):
         key[place], slot[profile.history.item[place]] = profile.history.item[place], place
-    bits = sums.view(np.int32)
+    bits, weights = sums.view(np.int32), plan.weights[own.situation]
     for reading in range(len(units)):
-        units[reading] = 0
-        if not (weights[reading, 0] or weights[reading, 1]):
+        units[reading], is_used = 0, False
+        for standing in range(len(weights)):
+            has_weight = weights[standing, reading, 0] != 0 or weights[standing, reading, 1] != 0
+            is_used |= has_weight and (with_seen or standing != SEEN)
+        if not is_used:
             continue
         rows, pulls, lengths = sources_of(plan, reading, profile, own)
         for source in range(len(rows)):

@@ -17,7 +17,8 @@ from tastegraph.progress import Progress
 from tastegraph.sparse.blocks import RunBlocks
 from tastegraph.sparse.rows import Array, Rows, largest
 
-HEAD = 4_096  # the busiest items, among which the dense solves work; they cost its cube
+# The dense solves work among the busiest items. They cost the cube of that number, so it grows with the feedback.
+MOST_HEAD, HEAD_PER_ROOT_CELL = 4_096, 6
 DEPTH = 1_000  # of a history; a crawler's would otherwise cost its square
 FEWEST_TIMED = 0.1  # a few live posts beside an import with no times do not make the data ordered
 
@@ -36,7 +37,7 @@ class Corpus:
         self.indptr, self.picks = all_picks(self.data.histories, self.scale, DEPTH)
         self.popularity = np.bincount(self.data.histories.cells.item, minlength=self.n_items)
         self.known = largest(self.popularity, self.n_items)
-        self.head = self.known[:HEAD]
+        self.head = self.known[: min(MOST_HEAD, int(HEAD_PER_ROOT_CELL * len(self.picks.item) ** 0.5))]
         self.descriptions = Descriptions.of(self.features.vocabulary, self.data.item_traits, self.data.words)
         self.terms = Terms.of(self.descriptions)
 
