@@ -9,7 +9,7 @@ import pytest
 from tastegraph.model.answers import Source
 from tastegraph.model.data import NOBODY, TAG, Dataset, Histories, History, Traits
 from tastegraph.model.format import pack, unpack
-from tastegraph.model.lists import fitting
+from tastegraph.model.lists import examples
 from tastegraph.model.lists.blend import score_items
 from tastegraph.model.lists.causes import find_causes
 from tastegraph.model.lists.evidence import RANK, read_history
@@ -51,8 +51,8 @@ def generate(item_traits=lambda item: {("genre", f"g{item % TASTES}"): 1}):
 def few_questions():
     """Answering them is most of a small training's time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fitting, "MOST_QUESTIONS", 300)
-        patch.setattr(fitting, "MOST_SCORED", 300)
+        patch.setattr(examples, "MOST_QUESTIONS", 300)
+        patch.setattr(examples, "MOST_SCORED", 300)
         yield
 
 
@@ -65,7 +65,7 @@ def data():
 def model(data):
     """With a head smaller than the catalogue, as at scale, and through the stored form."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(corpus, "HEAD", 600)
+        patch.setattr(corpus, "MOST_HEAD", 600)
         info, arrays = pack(train(data))
     return unpack(json.loads(json.dumps(info, allow_nan=False)), arrays)
 
@@ -224,7 +224,6 @@ def test_new_items_get_their_share_of_places_and_go_to_those_whom_they_suit(mode
     assert len(set(lists[users, places])) >= min(len(users) // 4, 100)
 
 
-@pytest.mark.xfail(strict=True, reason="new items' scores are not set relative to the fitted scores of the others")
 def test_meaningless_attributes_cost_neither_accuracy_nor_coverage():
     rng = np.random.default_rng(1)
 
