@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from shutil import which
@@ -88,6 +89,19 @@ def test_a_cluster_that_loses_a_worker_trains_the_same_model(database, database_
     assert on_spark.keys() == local.keys()
     for name, expected in local.items():
         np.testing.assert_allclose(on_spark[name], expected, rtol=1e-4, atol=1e-5, err_msg=name)
+
+
+def test_a_result_larger_than_the_drivers_limit_arrives_in_parts(database_url, spark_variables):
+    """Eight megabytes, where one job may return two."""
+    program = (
+        "import numpy as np; from tastegraph.sparse.spark import spark_blocks\n"
+        "with spark_blocks('local[2]') as run_blocks:\n"
+        "    assert np.array_equal(np.concatenate(run_blocks(np.arange, 2**20)), np.arange(2**20))"
+    )
+    limit = {"PYSPARK_SUBMIT_ARGS": "--conf spark.driver.maxResultSize=2m pyspark-shell"}
+    variables = environment(database_url) | spark_variables | limit
+    done = subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_malformed_master_url_is_named(database_url, spark_variables):

@@ -13,6 +13,7 @@ from tastegraph.errors import InvalidInputError, UnavailableError
 from tastegraph.sparse.blocks import RunBlocks, block_ranges
 
 TASKS_A_CORE = 4
+FEWEST_TASKS = 16  # the driver fetches one task's result at a time
 
 
 @contextmanager
@@ -37,19 +38,25 @@ def spark_blocks(master_url: str) -> Iterator[RunBlocks]:
 
 def _run_on_executors(context: Any, function: Callable[..., Any], height: int, *shared: Any) -> list[Any]:
     from py4j.protocol import Py4JError
+    from pyspark import StorageLevel
 
     ranges = block_ranges(height)
-    blocks = context.parallelize(ranges, min(len(ranges), TASKS_A_CORE * context.defaultParallelism))
+    tasks = min(len(ranges), max(TASKS_A_CORE * context.defaultParallelism, FEWEST_TASKS))
     arrays = context.broadcast(shared)
+    # Sent by name, a kernel comes from the executor's cache; sent whole, every task would compile it again.
+    run = partial(_run_block, function.__module__, function.__name__, arrays)
+    blocks = context.parallelize(ranges, tasks).map(run).persist(StorageLevel.DISK_ONLY)
     try:
-        # Sent by name, a kernel comes from the executor's cache; sent whole, every task would compile it again.
-        return list(blocks.map(partial(_run_block, function.__module__, function.__name__, arrays)).collect())
+        # All are computed at once, but fetched in turn: together they may pass `spark.driver.maxResultSize`.
+        blocks.count()
+        return list(blocks.toLocalIterator(prefetchPartitions=True))
     except Py4JError as error:
         raise UnavailableError(
             "Spark could not finish the work; its log is above. Check that the workers are up, and that "
             f"{context.pythonExec} (set by PYSPARK_PYTHON) has this release of Tastegraph on each of them."
         ) from error
     finally:
+        blocks.unpersist()
         arrays.destroy()
 
 
