@@ -13,6 +13,7 @@ from tastegraph.settings import Settings
 from tastegraph.sparse.rows import Array
 from tastegraph.store import tables
 from tastegraph.store.attributes import Kind, Owner
+from tastegraph.store.busy_pairs import is_busy, read_counted
 from tastegraph.store.database import Database
 from tastegraph.store.entities import Entity, read_entities, read_kinds
 from tastegraph.store.feedback import EVENTS, RATINGS
@@ -70,12 +71,15 @@ _PAIRS: Select[*tuple[Any, ...]] = (
         _id_of(tables.items, _touched.c.item_key),
         RATINGS.table.c.rating,
         believable_time(RATINGS.table),
+        is_busy(*_touched.c),
     )
     .outerjoin_from(_touched, RATINGS.table, _same_pair(RATINGS.table))
     .order_by(*_touched.c)
 )
-_TOUCHED_EVENTS = select(EVENTS.table, believable_time(EVENTS.table)).outerjoin_from(
-    _touched, EVENTS.table, _same_pair(EVENTS.table)
+_TOUCHED_EVENTS = (
+    select(EVENTS.table, believable_time(EVENTS.table))
+    .outerjoin_from(_touched, EVENTS.table, _same_pair(EVENTS.table))
+    .where(~is_busy(*_touched.c))
 )
 _DELETED = select(tables.deleted_items.c.id)
 _TIME_OF_REVISION = select(_log.time).where(_log.revision == bindparam("revision")).limit(1)
@@ -94,10 +98,8 @@ def read_changes(database: Database, after: State) -> Changes:
         aliases = read_aliases(connection, users)
         gone = [key for key, item in items.items() if item is None]
         deleted_ids = [row.id for row in rows_by_key(connection, _DELETED, tables.deleted_items.c["key"], gone)]
-        events = (
-            [row for row in connection.execute(_TOUCHED_EVENTS, since) if row[0] is not None] if event_types else []
-        )
-    pairs = [pair for pair in pairs if pair[2] is not None and pair[3] is not None]
+        pairs = [pair for pair in pairs if pair[2] is not None and pair[3] is not None]
+        events = _read_events(connection, since, pairs) if event_types and pairs else []
     feedback = _feedback(pairs, events, event_types, database.settings)
     user_ids, item_ids = {pair[0]: pair[2] for pair in pairs}, {pair[1]: pair[3] for pair in pairs}
     return Changes(
@@ -127,6 +129,12 @@ def _entities(connection: Connection, owner: Owner, keys: list[int]) -> dict[int
     return {key: found.get(key) for key in keys}
 
 
+def _read_events(connection: Connection, since: dict[str, int], pairs: list[Any]) -> list[Any]:
+    usual = {(user, item) for user, item, *_, busy in pairs if not busy}
+    rows = [row for row in connection.execute(_TOUCHED_EVENTS, since) if row[:2] in usual] if usual else []
+    return rows + [row for user, item, *_, busy in pairs if busy for row in read_counted(connection, user, item)]
+
+
 def _feedback(
     pairs: list[Any], event_rows: list[Any], event_types: dict[str, int], settings: Settings
 ) -> dict[int, Touched]:
@@ -150,7 +158,7 @@ def _feedback(
 def _ratings(pairs: list[Any]) -> Ratings:
     if not (rated := [pair for pair in pairs if pair[4] is not None]):
         return Ratings.of()
-    user, item, _, _, rating, time = zip(*rated, strict=True)
+    user, item, _, _, rating, time, _ = zip(*rated, strict=True)
     return Ratings.of(user, item, rating, seconds(time))
 
 

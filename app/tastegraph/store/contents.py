@@ -18,6 +18,7 @@ from tastegraph.progress import Progress, part_of, silent
 from tastegraph.sparse.rows import Array, row_pointers
 from tastegraph.store import tables
 from tastegraph.store.attributes import Kind, Kinds, Owner
+from tastegraph.store.busy_pairs import counted
 from tastegraph.store.database import Database, on_postgres
 from tastegraph.store.entities import Entity, read_entities, read_kinds, traits_of
 from tastegraph.store.feedback import EVENTS, RATINGS
@@ -106,7 +107,7 @@ def _read_events(connection: Connection, n_users: int, progress: Progress) -> Ev
         (" " + row.basket_id, _baskets),
     ]
     events = Events.of(*_read_columns(connection, EVENTS.table, columns, n_users, progress))
-    return take(events, np.argsort(pair_codes(events), kind="stable"))
+    return counted(take(events, np.argsort(pair_codes(events), kind="stable")))
 
 
 def _baskets(joined: str) -> Array:
