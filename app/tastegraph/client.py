@@ -49,6 +49,11 @@ class SharedOptions(ListOptions, total=False):
     user_id: Id
 
 
+class PopularOptions(SharedOptions, total=False):
+    type: str
+    days: int
+
+
 class Client:
     """One server, or one load balancer. Threads may share a client.
 
@@ -79,15 +84,19 @@ class Client:
         return self._list("/v1/recommendations", body={**visitor, **_listed(options)})
 
     def recommend_to_many(self, user_ids: Iterable[Id], **options: Unpack[PersonalOptions]) -> Iterator[UserItems]:
-        entries = EXPLAINED_A_REQUEST if options.get("explain") else ENTRIES_A_REQUEST
+        entries = EXPLAINED_A_REQUEST if options.get("explain") or options.get("because") else ENTRIES_A_REQUEST
         most_users = max(min(self._batch_size, entries // max(options.get("n", 10), 1)), 1)
         listed = _listed(options)
         for batch in batches(user_ids, most_users):
             body = {"user_ids": batch, **listed}
             yield from self._transport.read("/v1/recommendations/batch", body=body)["lists"]
 
-    def rank(self, user_id: Id, item_ids: Iterable[Id], **options: Unpack[PersonalOptions]) -> ItemList:
-        return self._list("/v1/rank", body={"user_id": user_id, "item_ids": list(item_ids), **_listed(options)})
+    def rank(
+        self, user_id: Id | None, item_ids: Iterable[Id], context: Row | None = None, **options: Unpack[PersonalOptions]
+    ) -> ItemList:
+        """`context` may hold a basket, and unsent events or ratings."""
+        body = {"user_id": user_id, "item_ids": item_ids, **(context or {}), **options}
+        return self._list("/v1/rank", body=_listed(body, "item_ids", "basket"))
 
     def similar(self, item_id: Id, **options: Unpack[SharedOptions]) -> ItemList:
         return self._list(path_of("items", item_id, "similar"), options)
@@ -95,10 +104,10 @@ class Client:
     def together(self, item_id: Id, type: str | None = None, **options: Unpack[SharedOptions]) -> ItemList:
         return self._list(path_of("items", item_id, "together"), {"type": type, **options})
 
-    def popular(self, **options: Unpack[SharedOptions]) -> ItemList:
+    def popular(self, **options: Unpack[PopularOptions]) -> ItemList:
         return self._list("/v1/popular", options)
 
-    def trending(self, **options: Unpack[SharedOptions]) -> ItemList:
+    def trending(self, **options: Unpack[PopularOptions]) -> ItemList:
         return self._list("/v1/trending", options)
 
     def similar_users(self, user_id: Id, n: int = 10) -> SimilarUsers:

@@ -32,6 +32,17 @@ class Signal(TypedDict):
     because: list[Cause]
 
 
+class Because(TypedDict):
+    """One true cause, for a shopper. `text` words it in English; the other fields let you word it yourself."""
+
+    kind: Literal["item", "attribute", "trending", "popular", "again", "new", "pinned"]
+    text: str
+    item_id: NotRequired[str]
+    title: NotRequired[str | None]
+    attribute: NotRequired[str]
+    value: NotRequired[str]
+
+
 class Entry(TypedDict):
     """Scores are on a log scale and compare within one list. Pins, and unknown items in `rank`, have none."""
 
@@ -40,6 +51,7 @@ class Entry(TypedDict):
     score: float | None
     source: Evidence | Literal["unknown", "pinned"]
     attributes: NotRequired[dict[str, Value]]
+    because: NotRequired[Because]
     predicted_rating: NotRequired[float]
     reasons: NotRequired[list[Signal]]
 

@@ -7,11 +7,12 @@ other people's do, and again if their history is far longer.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from tastegraph.model.data import DAY, NO_BASKET, Events, History
+from tastegraph.model.feedback import HOUR
 from tastegraph.model.replay import RATING
 from tastegraph.serving.companions import Lines, Packing, Reading, gather_items
 from tastegraph.sparse.rows import Array, grown, run_starts, spans
@@ -25,6 +26,14 @@ FAR_MORE = 3  # times the median
 SMALL_BASKET, SHORT_HISTORY = 5, 30  # items; the least that a median is taken to be
 FEWEST_VOTES = 0.3  # or a crawler's items would fill the end of every short list
 LOW_HALF = 0xFFFFFFFF
+PERIODS_REMEMBERED = 12
+
+
+class Period(NamedTuple):
+    """The lines to count."""
+
+    kinds: tuple[int, ...]
+    first_hour: float = -np.inf
 
 
 def lines_of(users: Array, cells: History, events: Events, liked_from: float) -> Lines:
@@ -34,11 +43,11 @@ def lines_of(users: Array, cells: History, events: Events, liked_from: float) ->
     user, item = np.append(users[liked], events.user[acted]), np.append(cells.item[liked], events.item[acted])
     kind = np.append(np.full(len(liked), RATING, np.int32), events.type[acted])
     named = np.append(np.full(len(liked), NO_BASKET), events.basket[acted])
-    day = np.nan_to_num(np.append(cells.time[liked], events.time[acted]) // DAY).astype(np.int64)
-    basket = np.where(named == NO_BASKET, pair_of(day, user), named)
-    lines = Lines(pair_of(item, user), kind, basket)
-    lines = lines.take(np.lexsort((lines.kind, lines.basket, lines.pair)))
-    return lines.take(run_starts(*lines))
+    time = np.nan_to_num(np.append(cells.time[liked], events.time[acted]))
+    basket = np.where(named == NO_BASKET, pair_of(time // DAY, user), named)
+    lines = Lines(pair_of(item, user), kind, basket, (time // HOUR).astype(np.int32))
+    lines = lines.take(np.lexsort((-lines.hour, lines.kind, lines.basket, lines.pair)))
+    return lines.take(run_starts(lines.pair, lines.kind, lines.basket))
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ class BasketIndex:
         order = np.argsort(lines.basket, kind="stable")
         places = np.empty(len(order), np.int32)
         places[order] = np.arange(len(order), dtype=np.int32)
-        pair, kind, basket = lines.take(order)
+        pair, kind, basket, _ = lines.take(order)
         packed, starts = Packing((pair >> 32).astype(np.int32), kind), run_starts(basket)
         return cls(lines, places, packed, basket[starts], np.append(starts, len(order)))
 
@@ -71,8 +80,8 @@ class Baskets:
         self._replaced = np.zeros(len(index.places), bool)  # in the order of `packed`
         self._recent = index.lines.take(slice(0))
         self._highest_kind = int(index.packed.kind.max(initial=RATING))
-        # For these kinds, once asked for: each item's number of people, and each person's number of items.
-        self._totals: dict[tuple[int, ...], list[Array]] = {}
+        # For a period, once asked for: each item's number of people, and each person's number of items.
+        self._totals: dict[Period, list[Array]] = {}
 
     def replace(self, pairs: Array, lines: Lines) -> None:
         """`lines` are all that is left of these pairs."""
@@ -84,10 +93,21 @@ class Baskets:
         places = np.searchsorted(kept.pair, lines.pair)
         self._recent = Lines(*(np.insert(old, places, new) for old, new in zip(kept, lines, strict=True)))
         self._highest_kind = int(lines.kind.max(initial=self._highest_kind))
-        for kinds in self._totals:
-            self._add_to_totals(kinds, index.lines.take(rows), -1)
-            self._add_to_totals(kinds, recent.take(stale), -1)
-            self._add_to_totals(kinds, lines, 1)
+        for period in self._totals:
+            self._add_to_totals(period, index.lines.take(rows), -1)
+            self._add_to_totals(period, recent.take(stale), -1)
+            self._add_to_totals(period, lines, 1)
+
+    def people(self, kinds: tuple[int, ...], since: float, size: int) -> Array:
+        """For each item, how many users have a line of these kinds from the hour of `since` on."""
+        return grown(self._totals_of(Period(kinds, np.floor(since / HOUR)))[0], size)[:size].astype(np.float32)
+
+    def kinds_of(self, item: int, user: int) -> set[int]:
+        """The kinds of feedback that the user gave the item."""
+        pair, index = np.array([item << 32 | user]), self._index
+        rows = _rows_of(index.lines, pair)
+        stored = index.lines.kind[rows[~self._replaced[index.places[rows]]]]
+        return {*stored.tolist(), *self._recent.kind[_rows_of(self._recent, pair)].tolist()}
 
     def companions(self, item: int, kinds: tuple[int, ...], size: int) -> Array:
         """The log of together(item, j) for each j, or minus infinity where it has too few votes."""
@@ -97,7 +117,7 @@ class Baskets:
             return scores
         sample, read = self._sample(users, baskets)
         items, counts = gather_items(read, self._index.packed, self._replaced, self._recent, wanted, size)
-        people, histories = self._totals_of(kinds)
+        people, histories = self._totals_of(Period(kinds))
         weights = _weights(counts, SMALL_BASKET) * _weights(histories[sample], SHORT_HISTORY)
         votes = np.bincount(items, weights.repeat(counts))
         others = np.flatnonzero(votes >= FEWEST_VOTES)
@@ -136,17 +156,19 @@ class Baskets:
         order = np.argsort(pairs, kind="stable")
         return pairs[order] & LOW_HALF, np.append(stored.basket[old][standing], recent.basket[new][fresh])[order]
 
-    def _totals_of(self, kinds: tuple[int, ...]) -> list[Array]:
-        if kinds not in self._totals:
-            self._totals[kinds] = [np.zeros(0, np.int32)] * 2
-            self._add_to_totals(kinds, self._index.lines, 1, ~self._replaced[self._index.places])
-            self._add_to_totals(kinds, self._recent, 1)
-        return self._totals[kinds]
+    def _totals_of(self, period: Period) -> list[Array]:
+        if period not in self._totals:
+            if len(self._totals) >= PERIODS_REMEMBERED:
+                del self._totals[next(iter(self._totals))]
+            self._totals[period] = [np.zeros(0, np.int32)] * 2
+            self._add_to_totals(period, self._index.lines, 1, ~self._replaced[self._index.places])
+            self._add_to_totals(period, self._recent, 1)
+        return self._totals[period]
 
-    def _add_to_totals(self, kinds: tuple[int, ...], lines: Lines, amount: int, only: Array | bool = True) -> None:
+    def _add_to_totals(self, period: Period, lines: Lines, amount: int, only: Array | bool = True) -> None:
         """`lines` has each pair's lines side by side."""
-        if len(pairs := lines.pair[self._wanted(kinds)[lines.kind] & only]):
-            pairs, totals = pairs[run_starts(pairs)], self._totals[kinds]
+        if len(pairs := lines.pair[self._wanted(period.kinds)[lines.kind] & (lines.hour >= period.first_hour) & only]):
+            pairs, totals = pairs[run_starts(pairs)], self._totals[period]
             for side, keys in enumerate((pairs >> 32, pairs & LOW_HALF)):
                 totals[side] = grown(totals[side], keys.max() + 1)
                 np.add.at(totals[side], keys, np.int32(amount))

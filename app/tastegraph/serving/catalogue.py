@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from copy import deepcopy
 from typing import TypedDict
@@ -76,6 +77,7 @@ class Catalogue:
         self._remembered: dict[Hashable, Array] = {}
         self._remembered_until = 0.0
         self._sound: set[str] = set()  # filters that have passed `check_filter`
+        self._former: dict[str, set[int]] = defaultdict(set)  # loose codes that items have had, since the snapshot
         self._variants: dict[str, Variants] = {}
         self._strays_told = 0
         self._review_visibility()
@@ -103,7 +105,9 @@ class Catalogue:
         self._visibility.update(items, self.deleted_ids)
         touched = np.zeros(self.size, bool)
         touched[list(items)] = True
-        self._columns |= replaced(self._columns, touched, columns_of(filter(None, items.values())))
+        for name, column in replaced(self._columns, touched, columns_of(filter(None, items.values()))).items():
+            old, self._columns[name] = self.column(name), column
+            self._former[name].update(old.loose_codes[touched[old.items]].tolist())
         self._review_visibility()
 
     def count_feedback(self, removed: Array, added: Array) -> None:
@@ -175,7 +179,8 @@ class Catalogue:
             return
         rule = parse_filter(text, field)
         self.check_attribute(rule.attribute, field)
-        if "\\" not in text and (slip := slip_in(rule, self.column(rule.attribute), {*self.attributes, TAG_NAME})):
+        column, former = self.column(rule.attribute), self._former.get(rule.attribute, ())
+        if "\\" not in text and (slip := slip_in(rule, column, {*self.attributes, TAG_NAME}, former)):
             raise InvalidInputError(f"{field}: {text!r}: {slip}")
         if len(self._sound) >= MOST_REMEMBERED:
             self._sound.clear()

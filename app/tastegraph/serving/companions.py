@@ -18,9 +18,10 @@ class Lines(NamedTuple):
     pair: Array  # int64; item << 32 | user
     kind: Array  # int32; of feedback
     basket: Array  # int64
+    hour: Array  # int32, since 1970; 0 with no time
 
     def take(self, rows: Array | slice) -> Lines:
-        return Lines(self.pair[rows], self.kind[rows], self.basket[rows])
+        return Lines(*(column[rows] for column in self))
 
 
 class Packing(NamedTuple):

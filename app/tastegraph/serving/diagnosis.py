@@ -24,7 +24,7 @@ def why_not(live: Live, request: ListRequest, item_id: str) -> Diagnosis:
     if key != NOBODY:
         keys = np.array([key], np.int32)
         score = float(scored(live, request, selection, keys).scores[0])
-        reasons = reasons_for(live, selection.profile, keys, purpose_of(request), selection.bonus)[0]
+        reasons = reasons_for(live, selection, keys, purpose_of(request))[0]
 
     if obstacle := _obstacle(live, request, selection, item_id):
         verdict, detail = obstacle

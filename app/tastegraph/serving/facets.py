@@ -52,7 +52,7 @@ class Column(NamedTuple):
         texts = _with_numbers(texts)
         cells = np.isin(self.codes, codes := text_codes(texts), kind="sort")
         if missing := [texts[at] for at in np.flatnonzero(~np.isin(codes, self.codes[cells]))]:
-            cells |= np.isin(self.loose_codes, _loose_codes(missing), kind="sort")
+            cells |= np.isin(self.loose_codes, loose_codes(missing), kind="sort")
         return cells
 
 
@@ -95,13 +95,13 @@ def replaced(columns: Mapping[str, Column], touched: Array, fresh: Mapping[str, 
     return changed
 
 
-def passing(column: Column, rule: Filter, size: int, loose_codes: Sequence[int] = ()) -> Array:
-    """For each item key, whether it passes. `loose_codes` are further values."""
+def passing(column: Column, rule: Filter, size: int, further: Sequence[int] = ()) -> Array:
+    """For each item key, whether it passes. `further` are the loose codes of more values."""
     matched = np.zeros(size, bool)
     if rule.values:
         matched[column.items[column.cells_like([_spelling(rule.attribute, text) for text in rule.values])]] = True
-    if loose_codes:
-        matched[column.items[np.isin(column.loose_codes, loose_codes, kind="sort")]] = True
+    if further:
+        matched[column.items[np.isin(column.loose_codes, further, kind="sort")]] = True
     for low, high, of_dates in _ranges(rule):
         values = column.times if of_dates else column.numbers
         matched[column.items.compress((low <= values) & (values <= high))] = True
@@ -120,7 +120,7 @@ def any_passes(cells: Column, rule: Filter) -> bool:
 
 @lru_cache(1024)
 def _wanted_codes(values: tuple[str, ...]) -> frozenset[int]:
-    return frozenset(_loose_codes(_with_numbers(values)).tolist())
+    return frozenset(loose_codes(_with_numbers(values)).tolist())
 
 
 def _ranges(rule: Filter) -> list[Range]:
@@ -138,11 +138,11 @@ def _column(cells: list[tuple[int, str]]) -> Column:
     places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     distinct, of_cell = list(places), np.array([places[text] for text in texts])
     numbers, times = (np.array([read(text) for text in distinct], np.float64) for read in (as_number, as_time))
-    parts = text_codes(distinct), _loose_codes(distinct), numbers, times
+    parts = text_codes(distinct), loose_codes(distinct), numbers, times
     return Column(np.array(items, np.intp), *(part[of_cell] for part in parts))
 
 
-def _loose_codes(texts: Sequence[str]) -> Array:
+def loose_codes(texts: Sequence[str]) -> Array:
     """`Sci-Fi`, `sci fi` and ` SciFi` share one; `C` and `C++`, or `1-2` and `12`, do not."""
     return text_codes([_GAP.sub("", text.strip().casefold()) for text in texts])
 

@@ -1,21 +1,23 @@
 """What every list shares: deciding what may be in it, and capping it."""
 
+import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tastegraph.model.answers import Profile, Ranked
-from tastegraph.model.data import NOBODY, History
+from tastegraph.model.data import NOBODY, History, joined
 from tastegraph.model.liking import LikingScale, likings
 from tastegraph.serving.cursor import decode_cursor
 from tastegraph.serving.facets import Column, Variants
 from tastegraph.serving.fallback import with_seen
+from tastegraph.serving.impressions import sinking
 from tastegraph.serving.live import Live
 from tastegraph.serving.request import ListRequest
 from tastegraph.serving.rules import ITEM, USER, Bound, parse_boost, parse_cap, parse_filter, references_in
-from tastegraph.serving.visitor import profile_of
+from tastegraph.serving.visitor import profile_of, unsent_impressions
 from tastegraph.sparse.rows import Array
 
 Top = Callable[[int, Array], Ranked]  # the best n of the eligible items
@@ -32,10 +34,11 @@ class Selection(NamedTuple):
     context: Array  # the page's item or basket, less what the store does not know
     eligible: Array
     excluded: Array
-    bonus: Array | None
+    bonus: Array | None  # boosts, and what is `sunk`
     caps: Sequence[tuple[Column, int]]
     served: Array
     variants: Variants | None
+    sunk: Mapping[int, float]  # by key, what being ignored takes from the score
     placed: Sequence[int] = ()  # already in the row, so they count toward its caps
 
     def without(self, keys: Sequence[int], placed: Sequence[int] = ()) -> Selection:
@@ -52,7 +55,7 @@ class Selection(NamedTuple):
         return bool(self.eligible[key]) and not is_seen and not (len(self.excluded) and key in self.excluded)
 
 
-def select(live: Live, request: ListRequest, profile: Profile | None = None) -> Selection:
+def select(live: Live, request: ListRequest, profile: Profile | None = None, now: float | None = None) -> Selection:
     """A page gives the `profile`, which all its rows share."""
     catalogue, is_rank = live.catalogue, request.kind == "rank"
     if profile is None:
@@ -81,7 +84,27 @@ def select(live: Live, request: ListRequest, profile: Profile | None = None) -> 
         if (bound := bind(live, text, request, profile.key, context))
     ]
     eligible = catalogue.eligible(tuple(where), with_strays=is_rank)
-    return Selection(profile, context, eligible, excluded, catalogue.bonus(tuple(boosts)), caps, served, variants)
+    bonus, sunk = catalogue.bonus(tuple(boosts)), _sunk(live, request, profile, variants, now or time.time())
+    if sunk:
+        bonus = np.zeros(catalogue.size, np.float32) if bonus is None else bonus.copy()
+        bonus[list(sunk)] += list(sunk.values())
+    return Selection(profile, context, eligible, excluded, bonus, caps, served, variants, sunk)
+
+
+def _sunk(
+    live: Live, request: ListRequest, profile: Profile, variants: Variants | None, now: float
+) -> dict[int, float]:
+    """Variants sink together, or an ignored shirt would come back in another size."""
+    shown = live.impressions.of(profile.key)
+    if request.events:
+        shown = joined([shown, unsent_impressions(live, request)])
+    if not len(shown.item):
+        return {}
+    sunk = {key: amount for key, amount in sinking(shown, profile.history, now).items() if key < live.catalogue.size}
+    if variants:
+        for key, amount in sorted(sunk.items(), key=lambda pair: -pair[1]):  # the deepest has the last word
+            sunk |= dict.fromkeys(variants.of(np.array([key])).tolist(), amount)
+    return sunk
 
 
 def bind(live: Live, text: str, request: ListRequest, user: int, context: Array) -> Bound | None:

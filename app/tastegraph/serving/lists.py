@@ -9,6 +9,7 @@ import numpy as np
 from tastegraph.errors import InvalidInputError
 from tastegraph.model.answers import Ranked
 from tastegraph.serving.answers import EVIDENCE, Entry, ItemList, ItemLists, SimilarUsers, UserItems
+from tastegraph.serving.causes import PINNED, causes_of
 from tastegraph.serving.checks import check_request
 from tastegraph.serving.cursor import encode_cursor
 from tastegraph.serving.listing import Selection, select
@@ -81,11 +82,15 @@ def entries(
     if request.fields:
         for entry, key in zip(items, found.keys.tolist(), strict=True):
             entry["attributes"] = live.details.named(key, request.fields)
+    if request.because and items:
+        causes = [PINNED] * len(items) if are_pins else causes_of(live, request, selection, found.keys)
+        for entry, cause in zip(items, causes, strict=True):
+            entry["because"] = cause
     if request.predict:
         for entry, rating in zip(items, predicted_ratings(live, selection.profile, found.keys), strict=True):
             entry["predicted_rating"] = rating
     if request.explain:
-        accounts = reasons_for(live, selection.profile, found.keys, purpose_of(request), selection.bonus)
+        accounts = reasons_for(live, selection, found.keys, purpose_of(request))
         for entry, reasons in zip(items, accounts, strict=True):
             entry["reasons"] = reasons
     return items
@@ -108,6 +113,8 @@ def _unknown(live: Live, request: ListRequest, selection: Selection) -> list[tup
 
 
 def _check_size(count: int, request: ListRequest, fix: str) -> None:
-    most, what = (MOST_EXPLAINED, "items with reasons") if request.explain else (MOST_ENTRIES, "items")
+    most, what = (
+        (MOST_EXPLAINED, "items with reasons") if request.explain or request.because else (MOST_ENTRIES, "items")
+    )
     if count > most:
         raise InvalidInputError(f"n: this asks for {count:,} {what}, and one answer holds at most {most:,}. {fix}")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tastegraph.model.answers import Profile
-from tastegraph.model.data import Events, History, Trait, joined
+from tastegraph.model.data import Events, History, Trait, joined, take
 from tastegraph.model.feedback import patch
 from tastegraph.model.model import Model
 from tastegraph.model.scorer import Scorer
@@ -21,6 +21,7 @@ from tastegraph.serving.catalogue import Catalogue
 from tastegraph.serving.companions import Lines
 from tastegraph.serving.details import Details
 from tastegraph.serving.fallback import Fallback
+from tastegraph.serving.impressions import Impressions
 from tastegraph.serving.snapshot import Snapshot
 from tastegraph.serving.totals import Totals
 from tastegraph.serving.user_facets import UserFacets
@@ -30,6 +31,7 @@ from tastegraph.sparse.rows import Array
 from tastegraph.store.attributes import Kinds, Owner
 from tastegraph.store.changes import Changes, Touched
 from tastegraph.store.entities import Entity, traits_of
+from tastegraph.store.histories import impression_types
 from tastegraph.store.times import MICROSECONDS
 from tastegraph.store.versions import Version
 
@@ -57,6 +59,7 @@ class Update(NamedTuple):
     removed: tuple[Array, History]  # with the user of each cell
     added: tuple[Array, History]
     lines: Lines
+    impressions: dict[int, Events]  # all that these users now have
 
 
 class Live:
@@ -72,6 +75,7 @@ class Live:
         self.details, self.user_facets = Details(snapshot.details), UserFacets(snapshot.user_columns)
         self.totals: Totals = deepcopy(snapshot.totals)
         self.baskets = Baskets(snapshot.baskets)
+        self.impressions = Impressions(snapshot.impressions)
         self.kinds: Mapping[Owner, Kinds] = {}
         self.event_types: Mapping[str, int] = {}
         data = snapshot.data
@@ -153,7 +157,8 @@ class Live:
             if len(replaced := _places_of(items, old.item)):
                 removed.append(old.take(replaced))
                 losers.append(np.full(len(replaced), key, np.int32))
-            histories[key] = patch(old, items, cells)
+            if len(replaced) or len(cells.item):  # impressions leave a history as it is
+                histories[key] = patch(old, items, cells)
 
         users, touched = np.array(list(feedback), np.int32), list(feedback.values())
         items = np.concatenate([_NO_CELLS.item, *(own.items for own in touched)])
@@ -161,8 +166,12 @@ class Live:
         added = joined([_NO_CELLS, *(own.cells for own in touched)])
         events = joined([_NO_EVENTS, *(own.events for own in touched if len(own.events.item))])
         owners = users.repeat([len(own.cells.item) for own in touched])
+        impressions = {}
+        if shown := impression_types(changes.event_types, self.settings):
+            events, impressions = take(events, ~np.isin(events.type, shown)), self.impressions.after(changes, shown)
         lines = lines_of(owners, added, events, self.totals.liking.liked_from)
-        return Update(changes, histories, pairs, (np.concatenate(losers), joined(removed)), (owners, added), lines)
+        lost = np.concatenate(losers), joined(removed)
+        return Update(changes, histories, pairs, lost, (owners, added), lines, impressions)
 
     def apply(self, update: Update) -> None:
         changes = update.changes
@@ -185,6 +194,7 @@ class Live:
             self.users.set_aliases(key, changes.aliases.get(key, ()))
         if update.histories:
             self._update_feedback(update)
+        self.impressions.update(update.impressions)
         if self._scorer:
             self._scorer.visible = self.catalogue.visible
 

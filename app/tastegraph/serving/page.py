@@ -61,6 +61,7 @@ class Plan(NamedTuple):
     request: ListRequest
     selection: Selection
     pins: dict[int, int]  # by item key, the place from 0
+    now: float
 
 
 class Filled(NamedTuple):
@@ -129,10 +130,11 @@ def _plan(
     for action, text in (rule.action for rule in rules.values() if rule.pin is None):
         added[action] += (text,)
     kind = "popular" if placement.list == "none" else placement.list
-    request = request_for(kind, options, **context, **added, exclude=options.exclude + page.exclude)
-    selection = select(live, request, profile)
+    nameable = options.fields if placement.public else None
+    request = request_for(kind, options, **context, **added, exclude=options.exclude + page.exclude, nameable=nameable)
+    selection = select(live, request, profile, now)
     pins = {} if placement.list == "none" else _pins(live, list(rules.values()), request, selection, taken)
-    return Plan(spot, rules, request, selection, pins)
+    return Plan(spot, rules, request, selection, pins, now)
 
 
 def _applies(live: Live, rule: PlacementRule, page: PageRequest, profile: Profile, now: float) -> bool:
@@ -169,7 +171,7 @@ def _fill(live: Live, plan: Plan, taken: list[int]) -> Filled:
         filling = request.but(kind=placement.fill, repeats=request.repeats is True)
         if placement.list in ("together", "popular", "trending"):  # the type and period were the list's own
             filling = filling.but(type=None, days=None)
-        rest = select(live, filling, selection.profile).without(taken + keys, placed=[*pins, *keys])
+        rest = select(live, filling, selection.profile, plan.now).without(taken + keys, placed=[*pins, *keys])
         more, fillers = _draw(live, filling, rest, room)
         items, keys = items + more, keys + fillers
     if pins:

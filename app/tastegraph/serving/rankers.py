@@ -6,8 +6,8 @@ from functools import partial, reduce
 import numpy as np
 
 from tastegraph.event_types import kind_of
-from tastegraph.model.answers import Ranked, Source
-from tastegraph.model.data import NOBODY, joined
+from tastegraph.model.answers import Profile, Ranked, Source
+from tastegraph.model.data import DAY, NOBODY, joined
 from tastegraph.model.lists.layout import (
     ALIKE,
     COMING,
@@ -19,6 +19,7 @@ from tastegraph.model.lists.layout import (
     Ask,
 )
 from tastegraph.model.replay import RATING
+from tastegraph.model.trends import LIFT_DAMPING
 from tastegraph.serving.fallback import best
 from tastegraph.serving.listing import Selection, Top, draw, taken_before
 from tastegraph.serving.live import Live
@@ -26,6 +27,8 @@ from tastegraph.serving.request import ListKind, ListRequest
 from tastegraph.sparse.rows import Array
 
 BASKET_ITEMS_READ = 5  # for `together`: the last ones, as each is a pass over its baskets
+TRENDING_DAYS = 2  # for a type with no period
+TIE_BREAK = 1e-5  # times the all-time popularity
 
 
 def ranked(live: Live, request: ListRequest, selection: Selection, n: int | None = None) -> Ranked:
@@ -70,17 +73,26 @@ def _similar(live: Live, request: ListRequest, selection: Selection) -> Top:
     """An unknown item gets the popular list, so that a page which is ahead of the catalogue still has a row."""
     if not len(selection.context):
         return _popular(live, request, selection)
-    fans = [live.scorer.fan_of(key) for key in sorted(set(selection.context.tolist()))]
-    fan = fans[0]._replace(history=joined([each.history for each in fans])) if len(fans) > 1 else fans[0]
-    return _asking(partial(live.scorer.top, fan), selection, ALIKE)
+    return _asking(partial(live.scorer.top, fan_of(live, selection.context)), selection, ALIKE)
+
+
+def fan_of(live: Live, keys: Array) -> Profile:
+    """A visitor who liked just these items."""
+    fans = [live.scorer.fan_of(key) for key in sorted(set(keys.tolist()))]
+    return fans[0]._replace(history=joined([each.history for each in fans])) if len(fans) > 1 else fans[0]
 
 
 def _together(live: Live, request: ListRequest, selection: Selection) -> Top:
     """Only items that have shared a basket with this one, so the list may be short."""
-    size, kinds = live.catalogue.size, _kinds(live, request)
-    each = [live.baskets.companions(key, kinds, size) for key in selection.context[-BASKET_ITEMS_READ:].tolist()]
-    scores = reduce(np.maximum, each) if each else np.full(size, -np.inf, np.float32)
+    each = companions(live, request, selection).values()
+    scores = reduce(np.maximum, each) if each else np.full(live.catalogue.size, -np.inf, np.float32)
     return _by_score(scores, Source.HISTORY, selection)
+
+
+def companions(live: Live, request: ListRequest, selection: Selection) -> dict[int, Array]:
+    """By the key of a context item, every item's score beside it."""
+    size, kinds = live.catalogue.size, _kinds(live, request)
+    return {key: live.baskets.companions(key, kinds, size) for key in selection.context[-BASKET_ITEMS_READ:].tolist()}
 
 
 def _kinds(live: Live, request: ListRequest) -> tuple[int, ...]:
@@ -92,11 +104,30 @@ def _kinds(live: Live, request: ListRequest) -> tuple[int, ...]:
 
 
 def _popular(live: Live, request: ListRequest, selection: Selection) -> Top:
-    return _by_score(live.trends.popularity(), Source.POPULARITY, selection)
+    if request.type is None and request.days is None:
+        return _by_score(live.trends.popularity(), Source.POPULARITY, selection)
+    return _by_count(live, _people(live, request, request.days), selection)
 
 
 def _trending(live: Live, request: ListRequest, selection: Selection) -> Top:
-    return _by_score(live.trends.trend(), Source.POPULARITY, selection)
+    """For a type or period, the formula of `Trends.trend` on whole counts of people."""
+    if request.type is None and request.days is None:
+        return _by_score(live.trends.trend(), Source.POPULARITY, selection)
+    recent, total = _people(live, request, request.days or TRENDING_DAYS), _people(live, request, None)
+    expected = total * (recent.sum() / max(total.sum(), 1))
+    return _by_count(live, recent * (recent + LIFT_DAMPING) / (expected + LIFT_DAMPING), selection)
+
+
+def _people(live: Live, request: ListRequest, days: int | None) -> Array:
+    since = -np.inf if days is None else live.trends.present - days * DAY
+    return live.baskets.people(_kinds(live, request), since, live.catalogue.size)
+
+
+def _by_count(live: Live, counts: Array, selection: Selection) -> Top:
+    """An item that nobody took is no best-seller, so the list may be short."""
+    with np.errstate(divide="ignore"):
+        scores = np.log(counts) + TIE_BREAK * live.trends.popularity()[: len(counts)]
+    return _by_score(scores, Source.POPULARITY, selection)
 
 
 def _by_score(scores: Array, source: Source, selection: Selection) -> Top:

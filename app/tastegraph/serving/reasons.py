@@ -4,21 +4,21 @@ from operator import itemgetter
 
 import numpy as np
 
-from tastegraph.model.answers import Profile
 from tastegraph.model.data import TAG
 from tastegraph.model.features import Feature
 from tastegraph.model.scorer import Scorer
 from tastegraph.serving.answers import Cause, Signal
+from tastegraph.serving.listing import Selection
 from tastegraph.serving.live import Live
 from tastegraph.sparse.rows import Array
 
 NEGLIGIBLE = 1e-6
 
 
-def reasons_for(live: Live, profile: Profile, items: Array, purpose: int, bonus: Array | None) -> list[list[Signal]]:
+def reasons_for(live: Live, selection: Selection, items: Array, purpose: int) -> list[list[Signal]]:
     """For each item, its signals, largest first."""
     scorer = live.scorer
-    names, *columns = accounts = scorer.explain(profile, items, purpose)
+    names, *columns = accounts = scorer.explain(selection.profile, items, purpose)
     ids, titles = live.catalogue.names.ids, live.catalogue.titles
     reasons: list[list[Signal]] = [[] for _ in items]
     shown = np.nonzero(abs(accounts.shares) > NEGLIGIBLE)
@@ -35,8 +35,11 @@ def reasons_for(live: Live, profile: Profile, items: Array, purpose: int, bonus:
         reasons[place].append({"signal": names[signal], "share": share, "because": because})
 
     for key, signals in zip(items.tolist(), reasons, strict=True):
-        if bonus is not None and bonus[key]:
-            signals.append({"signal": "boost", "share": float(bonus[key]), "because": []})
+        sunk = selection.sunk.get(key, 0.0)
+        boost = 0.0 if selection.bonus is None else float(selection.bonus[key]) - sunk
+        for name, share in ("boost", boost), ("rotation", sunk):
+            if abs(share) > NEGLIGIBLE:
+                signals.append({"signal": name, "share": share, "because": []})
         signals.sort(key=itemgetter("share"), reverse=True)
     return reasons
 

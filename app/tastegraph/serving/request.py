@@ -18,6 +18,7 @@ class ListRequest(Visitor, PersonalOptions, PopularOptions):
 
     kind: ListKind = "recommendations"
     candidates: list[str] = Field(default_factory=list, description="The items that `rank` puts in order.")
+    nameable: tuple[str, ...] | None = Field(None, description="The attributes that `because` may name; None for any.")
 
     def but(self, **changes: Any) -> ListRequest:
         return self.model_copy(update=changes)

@@ -3,16 +3,20 @@
 import re
 from collections.abc import Collection
 from difflib import get_close_matches
+from string import ascii_lowercase
 
 import numpy as np
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.serving.facets import TAG_NAME, Column
+from tastegraph.serving.facets import TAG_NAME, Column, loose_codes
 from tastegraph.serving.rules import Filter, as_time
 from tastegraph.sparse.rows import Array
 from tastegraph.store.attributes import Owner, as_number
 
 MOST_CHECKED = 20  # values of one filter, as each is a pass over the column; more come from a program, not a typist
+MOST_RESPELLED = 3  # absent values of one filter, as each takes a thousand hashes
+# A letter more, less or wrong makes one short word another, as with Shirt and Skirt. Swapped letters seldom do.
+SHORTEST_MISSPELT, SHORTEST_SWAPPED, LONGEST_MISSPELT = 6, 4, 40
 
 _COMPARISON = re.compile(r"([<>])=?\s*(.+)", re.DOTALL)
 _DECORATED = re.compile(r"""(!=?|-|not\s)?[\s="'\[(]*(.*?)["'\])]?["'\])]?""", re.DOTALL | re.IGNORECASE)
@@ -27,8 +31,9 @@ def unknown_attribute(field: str, owner: Owner, name: str, known: Collection[str
     return InvalidInputError(f"{field}: no {owner} has had the attribute {name!r}. {fix}")
 
 
-def slip_in(rule: Filter, column: Column, attributes: Collection[str]) -> str | None:
-    """What is wrong, and how to write it. A value that some item has is never a slip."""
+def slip_in(rule: Filter, column: Column, attributes: Collection[str], former: Collection[int] = ()) -> str | None:
+    """What is wrong, and how to write it. A value that is held, or is among the `former` loose codes, is no slip."""
+    absent = []
     name, numbers, dates = rule.attribute, ~np.isnan(column.numbers), ~np.isnan(column.times)
     for each in rule.ranges if len(column.items) else ():
         if not (dates if each.of_dates else numbers).any():
@@ -41,7 +46,29 @@ def slip_in(rule: Filter, column: Column, attributes: Collection[str]) -> str | 
                 return advice
             if is_ordered or _RANGE.search(value):
                 return f"{value!r} is no number, date or range. {_range_advice(name, dates)}"
+            absent += [value] * (loose_codes([value]).item() not in former)
+    for value in absent[:MOST_RESPELLED]:
+        near = _one_slip_from(value)
+        for at in np.flatnonzero(np.isin(loose_codes(near), column.loose_codes))[:1]:
+            meant = f"If you do mean {value}, put a backslash before it."
+            return f"none has the value {value!r}. Did you mean {name}:{near[at]}? {meant}"
     return None
+
+
+def _one_slip_from(word: str) -> list[str]:
+    """With one letter swapped, added, left out or changed. Codes, which hold digits, differ that little by design."""
+    if not SHORTEST_SWAPPED <= len(word) <= LONGEST_MISSPELT or any(map(str.isdigit, word)):
+        return []
+    cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
+    letters = sorted({*ascii_lowercase, *filter(str.isalpha, word.lower())})
+    near = [head + tail[1] + tail[0] + tail[2:] for head, tail in cuts[:-2]]
+    if len(word) + 1 >= SHORTEST_MISSPELT:
+        near += [head + letter + tail for head, tail in cuts[1:] for letter in letters]
+    if len(word) >= SHORTEST_MISSPELT:
+        near += [
+            head + letter + tail[1:] for head, tail in cuts[1:-1] if tail[0].isalpha() for letter in ("", *letters)
+        ]
+    return near
 
 
 def _respelling(name: str, value: str, column: Column, attributes: Collection[str]) -> str | None:

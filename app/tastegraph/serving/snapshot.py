@@ -43,6 +43,7 @@ class Snapshot:
     user_columns: dict[str, Column]
     totals: Totals
     baskets: BasketIndex
+    impressions: Events
 
     @classmethod
     def of(cls, contents: Contents) -> Self:
@@ -60,6 +61,7 @@ class Snapshot:
             columns_of(filter(None, contents.users)),
             totals,
             BasketIndex.of(lines_of(histories.users, histories.cells, contents.data.events, totals.liking.liked_from)),
+            contents.impressions,
         )
 
 

@@ -13,7 +13,7 @@ from tastegraph.model.data import NO_BASKET, NOBODY, Events, History, Ratings
 from tastegraph.model.feedback import combine, patch
 from tastegraph.serving.live import Live
 from tastegraph.store.entities import traits_of
-from tastegraph.store.histories import meanings_of
+from tastegraph.store.histories import is_impression, meanings_of
 from tastegraph.store.records import (
     DEFAULT_EVENT_TYPE,
     MAX_BATCH,
@@ -66,6 +66,16 @@ def profile_of(live: Live, user_id: str | None, visitor: Visitor, with_basket: b
         }
         profile = live.scorer.profile(profile.key, profile.history, stored | traits)
     return profile
+
+
+def unsent_impressions(live: Live, visitor: Visitor) -> Events:
+    keys = live.catalogue.names.keys
+    rows = [
+        (NOBODY, keys[row.item_id], 0, row.count, at, NO_BASKET)
+        for at, row in zip(_times(visitor.events), visitor.events, strict=True)
+        if row.item_id in keys and is_impression(row.type, live.settings)
+    ]
+    return Events.of(*zip(*rows, strict=True))
 
 
 def _added(stored: History, new: History) -> History:

@@ -4,14 +4,15 @@ Fetching rows would build a Python object for every value. Instead the database 
 table into one string, which NumPy parses.
 """
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, TextClause, cast, func, select, text
+from sqlalchemy import BigInteger, ColumnElement, Connection, Table, Text, TextClause, cast, func, select, text, true
 
-from tastegraph.model.data import Dataset, Events, Histories, Ratings, Traits, take
+from tastegraph.model.data import DAY, Dataset, Events, Histories, Ratings, Traits, take
 from tastegraph.model.feedback import combine, pair_codes
 from tastegraph.model.text import word_counts
 from tastegraph.progress import Progress, part_of, silent
@@ -22,13 +23,15 @@ from tastegraph.store.busy_pairs import counted
 from tastegraph.store.database import Database, on_postgres
 from tastegraph.store.entities import Entity, read_entities, read_kinds, traits_of
 from tastegraph.store.feedback import EVENTS, RATINGS
-from tastegraph.store.histories import meanings_of, seconds, text_codes
+from tastegraph.store.histories import impression_types, meanings_of, seconds, text_codes
 from tastegraph.store.identity import SEPARATOR, read_event_types
 from tastegraph.store.state import State, read_state
 from tastegraph.store.statements import believable_time
+from tastegraph.store.times import MICROSECONDS
 
 USERS_IN_A_SLICE = 512
 PAGES_IN_A_SLICE = 1024
+IMPRESSION_DAYS = 14  # older ones are not read
 RATING_UNITS = 1e6  # ratings travel as whole millionths: both databases print integers several times faster than reals
 
 Parser = Callable[[str], Array]
@@ -43,6 +46,7 @@ class Contents:
     kinds: dict[Owner, dict[str, Kind]]
     event_types: dict[str, int]
     deleted_item_ids: set[str]  # even if they have come back
+    impressions: Events  # they are no part of `data`
 
 
 def read_contents(database: Database, progress: Progress = silent) -> Contents:
@@ -52,13 +56,16 @@ def read_contents(database: Database, progress: Progress = silent) -> Contents:
         users, items = _by_key(read_entities(connection, "user")), _by_key(read_entities(connection, "item"))
         deleted = set(connection.scalars(select(tables.deleted_items.c.id)))
         ratings = _read_ratings(connection, len(users), part_of(progress, 0.1, 0.7))
-        events = _read_events(connection, len(users), part_of(progress, 0.7, 0.9))
+        row, shown = EVENTS.table.c, impression_types(event_types, database.settings)
+        events = _read_events(connection, row.type_key.not_in(shown), len(users), part_of(progress, 0.7, 0.9))
+        recent = row.type_key.in_(shown) & (row.time >= int((time.time() - IMPRESSION_DAYS * DAY) * MICROSECONDS))
+        impressions = _read_events(connection, recent, len(users), silent) if shown else Events.of()
     meanings = meanings_of(event_types, database.settings)
     owners, cells = combine(ratings, events, meanings)
     histories = Histories(row_pointers(owners, len(users)), cells)
     words = word_counts([item.text if item else "" for item in items])
     data = Dataset(histories, _traits(users, kinds["user"]), _traits(items, kinds["item"]), words, events, meanings)
-    return Contents(state, data, users, items, kinds, event_types, deleted)
+    return Contents(state, data, users, items, kinds, event_types, deleted, impressions)
 
 
 def read_user_ids(connection: Connection) -> list[str | None]:
@@ -92,10 +99,10 @@ def _read_ratings(connection: Connection, n_users: int, progress: Progress) -> R
         (millionths, lambda joined: (_numbers("i8")(joined) / RATING_UNITS).astype(np.float32)),
         (believable_time(RATINGS.table), _times),
     ]
-    return Ratings.of(*_read_columns(connection, RATINGS.table, columns, n_users, progress))
+    return Ratings.of(*_read_columns(connection, RATINGS.table, columns, true(), n_users, progress))
 
 
-def _read_events(connection: Connection, n_users: int, progress: Progress) -> Events:
+def _read_events(connection: Connection, wanted: ColumnElement[bool], n_users: int, progress: Progress) -> Events:
     row = EVENTS.table.c
     columns: list[tuple[ColumnElement[Any], Parser]] = [
         (row.user_key, _numbers("i4")),
@@ -106,7 +113,7 @@ def _read_events(connection: Connection, n_users: int, progress: Progress) -> Ev
         # SQLite drops the separators between leading empty strings, so each id gets a prefix.
         (" " + row.basket_id, _baskets),
     ]
-    events = Events.of(*_read_columns(connection, EVENTS.table, columns, n_users, progress))
+    events = Events.of(*_read_columns(connection, EVENTS.table, columns, wanted, n_users, progress))
     return counted(take(events, np.argsort(pair_codes(events), kind="stable")))
 
 
@@ -118,11 +125,12 @@ def _read_columns(
     connection: Connection,
     table: Table,
     columns: Sequence[tuple[ColumnElement[Any], Parser]],
+    wanted: ColumnElement[bool],
     n_users: int,
     progress: Progress,
 ) -> list[Array]:
     """No columns at all if the table is empty."""
-    query = select(*(func.aggregate_strings(cast(column, Text), SEPARATOR) for column, _ in columns))
+    query = select(*(func.aggregate_strings(cast(column, Text), SEPARATOR) for column, _ in columns)).where(wanted)
     parts: list[list[Array]] = [[] for _ in columns]
     slices = list(_slices(connection, table, n_users))
     for done, condition in enumerate(slices):

@@ -28,6 +28,15 @@ def text_codes(texts: Sequence[str | None]) -> Array:
     return np.array([codes[name] for name in texts], np.int64)
 
 
+def is_impression(event_type: str, settings: Settings) -> bool:
+    """One that the operator has given a weight is feedback like any other."""
+    return kind_of(event_type) == "impression" and not settings.event_weight(event_type)
+
+
+def impression_types(event_types: Mapping[str, int], settings: Settings) -> list[int]:
+    return [key for name, key in event_types.items() if is_impression(name, settings)]
+
+
 def meanings_of(event_types: Mapping[str, int], settings: Settings) -> Meanings | None:
     if not event_types:
         return None

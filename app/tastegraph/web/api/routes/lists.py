@@ -7,7 +7,14 @@ from pydantic import Field
 
 from tastegraph.serving import lists
 from tastegraph.serving.answers import Entry, ItemList, ItemLists
-from tastegraph.serving.options import Controls, PersonalOptions, RankOptions, SharedOptions, TogetherOptions
+from tastegraph.serving.options import (
+    Controls,
+    PersonalOptions,
+    PopularOptions,
+    RankOptions,
+    SharedOptions,
+    TogetherOptions,
+)
 from tastegraph.serving.request import ListRequest, request_for
 from tastegraph.serving.visitor import Visitor
 from tastegraph.store.records import MAX_BATCH, Id
@@ -16,7 +23,7 @@ from tastegraph.web.access import Call, Reader
 router = APIRouter(prefix="/v1", tags=["Lists"])
 
 PersonalQuery = Annotated[PersonalOptions, Query()]
-SharedQuery = Annotated[SharedOptions, Query()]
+PopularQuery = Annotated[PopularOptions, Query()]
 
 
 class VisitorRequest(Visitor, PersonalOptions):
@@ -66,7 +73,7 @@ async def rank(call: Reader, body: RankRequest) -> ItemList:
 
 
 @router.get("/items/{item_id}/similar")
-async def similar_items(call: Reader, item_id: Id, query: SharedQuery) -> ItemList:
+async def similar_items(call: Reader, item_id: Id, query: Annotated[SharedOptions, Query()]) -> ItemList:
     """Items like this one."""
     return _answer(call, request_for("similar", query, item_ids=[item_id]))
 
@@ -78,13 +85,13 @@ async def bought_together(call: Reader, item_id: Id, query: Annotated[TogetherOp
 
 
 @router.get("/popular")
-async def popular(call: Reader, query: SharedQuery) -> ItemList:
-    """The items that most users like."""
+async def popular(call: Reader, query: PopularQuery) -> ItemList:
+    """The items that most users like. With `type` and `days`, the best-sellers of a period."""
     return _answer(call, request_for("popular", query))
 
 
 @router.get("/trending")
-async def trending(call: Reader, query: SharedQuery) -> ItemList:
+async def trending(call: Reader, query: PopularQuery) -> ItemList:
     """The items that are rising now."""
     return _answer(call, request_for("trending", query))
 
