@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tastegraph.results.earnings import Earnings
     from tastegraph.results.reports import AbTestReport, AbTestSummary
     from tastegraph.serving.answers import ItemList, OnePrediction, Prediction, SimilarUsers, UserItems
+    from tastegraph.serving.audience import Audience
+    from tastegraph.serving.interests import Interests
     from tastegraph.serving.page import Page
     from tastegraph.web.api.answers import JobReport, Models, StoredEvent, StoredItem, StoredRating, StoredUser
 
@@ -112,6 +114,15 @@ class Client:
 
     def similar_users(self, user_id: Id, n: int = 10) -> SimilarUsers:
         return cast("SimilarUsers", self._transport.read(path_of("users", user_id, "similar"), {"n": n}))
+
+    def interests(self, user_id: Id, attribute: str, n: int = 10) -> Interests:
+        query = {"attribute": attribute, "n": n}
+        return cast("Interests", self._transport.read(path_of("users", user_id, "interests"), query))
+
+    def audience(self, item_id: Id, n: int = 100, **options: Any) -> Audience:
+        """The users to write to about an item. `options` may hold when, group and repeats."""
+        query = _listed({"n": n, **options}, "when")
+        return cast("Audience", self._transport.read(path_of("items", item_id, "audience"), query))
 
     def predict(self, user_id: Id, item_id: Id) -> OnePrediction:
         return cast("OnePrediction", self._transport.read(path_of("users", user_id, "predictions", item_id)))

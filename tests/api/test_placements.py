@@ -81,3 +81,16 @@ def test_a_page_needs_the_scope_that_its_options_need(client, server, name):
         assert http.post("/v1/page", json={"placements": [name]}).status_code == 200
         assert http.post("/v1/page", json={"placements": [name, f"{name}-again"]}).status_code == 403
         assert http.put(f"/v1/admin/placements/{name}", json={}).status_code == 403
+
+
+def test_the_list_options_and_their_routes_reach_the_client(client, server, name):
+    client.put_placement(name, {"rules": [{"where": "year:..1990"}]})
+    found = server.get("/v1/admin/users/horror-fan-1/why-not/comedy-30", placement=name, item_ids="horror-0")
+    assert "Rule 1" in found["detail"]
+    assert set(item_ids(client.popular(type="purchase", days=3650, where="year:..1981"))) >= {"horror-0", "comedy-1"}
+    (entry,) = client.similar("horror-3", n=1, fields="brand", where="brand:$item", because=True, group="year")["items"]
+    assert entry["attributes"] == {"brand": "brand-3"} and entry["because"]["text"]
+    assert item_ids(client.rank(None, ["horror-5", "comedy-5"], {"basket": "comedy-4"}))[0] == "comedy-5"
+    assert client.interests("horror-fan-1", "genres")["interests"][0]["where"] == "genres:Horror"
+    users = client.audience("comedy-5", n=3, when="club:comedy")["users"]
+    assert [user["user_id"][:6] for user in users] == ["comedy"] * 3

@@ -15,7 +15,7 @@ ITEMS, USERS, KINDS, BASKETS = 12, 9, 3, 300
 def lines_in(present, basket_ids):
     """From a mask by item, user, kind and basket."""
     item, user, kind, basket = np.nonzero(present)
-    return Lines(pair_of(item, user), kind.astype(np.int32), basket_ids[basket])
+    return Lines(pair_of(item, user), kind.astype(np.int32), basket_ids[basket], np.zeros(len(item), np.int32))
 
 
 def dense_companions(present, item, kinds):
@@ -30,7 +30,8 @@ def dense_companions(present, item, kinds):
 def baskets_of(rows):
     """From (user, item, basket)."""
     item, user, basket = np.unique(np.array(rows)[:, [1, 0, 2]], axis=0).T
-    return Baskets(BasketIndex.of(Lines(pair_of(item, user), np.zeros(len(item), np.int32), basket)))
+    zeros = np.zeros(len(item), np.int32)
+    return Baskets(BasketIndex.of(Lines(pair_of(item, user), zeros, basket, zeros)))
 
 
 def shoppers(items, chance):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 from typer import Argument, Option
 
-from tastegraph.cli.list_options import with_list_options
+from tastegraph.cli.list_options import ListCommand, validated, with_list_options
 from tastegraph.cli.memory import rare_collections
 from tastegraph.cli.output import progress_bar
 from tastegraph.cli.results import From, OnePlacement, Until, period_of
@@ -16,7 +16,7 @@ from tastegraph.cli.store import opened_store
 from tastegraph.errors import InvalidInputError
 from tastegraph.files.options import FORMATS, STANDARD_STREAM, FileKind, Format, format_of
 from tastegraph.progress import Progress
-from tastegraph.serving.options import PersonalOptions
+from tastegraph.serving.options import CommandOptions
 
 if TYPE_CHECKING:
     from tastegraph.files.writers import Sheet
@@ -46,11 +46,11 @@ for _kind in get_args(FileKind):
     app.command(_kind, help=f"Write all {_kind}, in a form that `import {_kind}` reads back.")(_command_for(_kind))
 
 
-@app.command()
+@app.command(cls=ListCommand)
 @with_list_options
 def recommendations(
     file: File,
-    options: PersonalOptions,
+    options: CommandOptions,
     user: Annotated[list[str] | None, Option(help="Only this user. May be repeated.")] = None,
     users: Annotated[
         Path | None, Option(help="Only the users in this file: a user_id column, or an id a line.")
@@ -61,10 +61,10 @@ def recommendations(
     """Write each user's list, as the server would give it."""
     from tastegraph.files.readers.formats import read_user_ids
     from tastegraph.files.results import lists_sheet
-    from tastegraph.serving.request import request_for
+    from tastegraph.serving.request import request_of_command
 
     file_format = _format(file, stated_format)
-    request = request_for("recommendations", options)
+    request = request_of_command(options)
     chosen = list(dict.fromkeys([*(user or ()), *(read_user_ids(users) if users else ())]))
 
     def sheet(live: Live, progress: Progress) -> Sheet:
@@ -75,6 +75,25 @@ def recommendations(
         return lists_sheet(live, chosen if user or users else sorted(live.user_ids()), request, file_format, progress)
 
     _write_from_model(sheet, file, file_format, guard)
+
+
+@app.command()
+def audience(
+    file: File,
+    item: Annotated[str, Option(help="The item to write about.")],
+    n: Annotated[int, Option("-n", "--n", help="How many users.")] = 1_000,
+    when: Annotated[list[str] | None, Option(help="A filter on users, such as newsletter:true.")] = None,
+    group: Annotated[str | None, Option(help="Items that share this attribute count as the same one.")] = None,
+    repeats: Annotated[bool, Option("--repeats", help="Allow users who have already taken it.")] = False,
+    stated_format: StatedFormat = None,
+    guard: Guard = True,
+) -> None:
+    """Write the users who are likeliest to want an item, best first."""
+    from tastegraph.files.results import audience_sheet
+    from tastegraph.serving.audience import AudienceOptions
+
+    options = validated(AudienceOptions, n=n, when=when, group=group, repeats=repeats)
+    _write_from_model(lambda live, _: audience_sheet(live, item, options), file, _format(file, stated_format), guard)
 
 
 @app.command()

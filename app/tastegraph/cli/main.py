@@ -13,12 +13,14 @@ from tastegraph.cli import (
     importing,
     keys,
     models,
+    placements,
     recommend,
     results,
     serve,
     training,
     upkeep,
 )
+from tastegraph.cli.list_options import ListCommand
 from tastegraph.errors import TastegraphError
 
 app = typer.Typer(
@@ -34,8 +36,9 @@ app.add_typer(exporting.app, name="export")
 app.command()(training.train)
 app.command()(serve.serve)
 app.command()(training.worker)
-app.command()(recommend.recommend)
 app.command()(results.results)
+app.command(cls=ListCommand)(recommend.recommend)
+app.add_typer(placements.app, name="placements")
 app.command()(evaluating.evaluate)
 app.command()(evaluating.experiment)
 app.add_typer(models.app, name="models")

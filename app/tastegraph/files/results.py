@@ -8,11 +8,13 @@ import orjson
 import polars as pl
 
 from tastegraph.errors import ConflictError
+from tastegraph.files.attribute_cells import write_cell
 from tastegraph.files.options import Format
 from tastegraph.files.table import Record
 from tastegraph.files.writers import JSON_FORMATS, Sheet
 from tastegraph.model.neighbourhood import Neighbourhood
 from tastegraph.progress import Progress
+from tastegraph.serving.audience import AudienceOptions, audience_of
 from tastegraph.serving.catalogue import Names
 from tastegraph.serving.lists import answer
 from tastegraph.serving.live import Live
@@ -24,6 +26,11 @@ BATCH_KEYS = 500
 
 _TEXT, _WHOLE, _REAL = pl.String(), pl.Int64(), pl.Float64()
 _LIST = {"user_id": _TEXT, "rank": _WHOLE, "item_id": _TEXT, "title": _TEXT, "score": _REAL, "source": _TEXT}
+_BECAUSE = {"text": "because"} | {
+    part: f"because_{part}" for part in ("kind", "item_id", "title", "attribute", "value")
+}
+_RESERVED = {*_LIST, *_BECAUSE.values(), "predicted_rating", "reasons"}
+AUDIENCE = pl.Schema({"item_id": _TEXT, "rank": _WHOLE, "user_id": _TEXT, "score": _REAL, "source": _TEXT})
 FILLED = pl.Schema(
     {"order": _WHOLE, "user_id": _TEXT, "item_id": _TEXT, "rating": pl.Float32(), "support": pl.Float32()}
 )
@@ -33,25 +40,42 @@ NEIGHBOURS = pl.Schema({"kind": _TEXT, "id": _TEXT, "rank": _WHOLE, "neighbour_i
 def lists_sheet(
     live: Live, user_ids: Sequence[str], request: ListRequest, file_format: Format, progress: Progress
 ) -> Sheet:
-    """A row for each item of each user's list. Where a cell cannot nest, the reasons are JSON text."""
-    extras = ({"predicted_rating": _REAL} if request.predict else {}) | ({"reasons": _TEXT} if request.explain else {})
-    schema = pl.Schema(_LIST | extras)
+    """A row for each item of each user's list.
+
+    Where a cell cannot nest, each of `fields` and each part of `because` has a column, and the reasons are JSON text.
+    """
+    nests = file_format in JSON_FORMATS
+    fields = {name: f"attribute_{name}" if name in _RESERVED else name for name in request.fields}
+    extras: dict[str, pl.DataType] = dict.fromkeys(
+        [*fields.values(), *(_BECAUSE.values() if request.because else ())], _TEXT
+    )
+    extras |= {"predicted_rating": _REAL} if request.predict else {}
+    schema = pl.Schema(_LIST | extras | ({"reasons": _TEXT} if request.explain else {}))
+
+    def flattened(row: Record) -> Record:
+        row |= {fields[name]: write_cell(value) for name, value in row.pop("attributes", {}).items()}
+        row |= {_BECAUSE[part]: value for part, value in row.pop("because", {}).items()}
+        return row | ({"reasons": orjson.dumps(row["reasons"]).decode()} if request.explain else {})
 
     def rows() -> Iterator[Record]:
         for done, user_id in enumerate(user_ids):
             progress("Making lists", done / len(user_ids))
             for rank, entry in enumerate(answer(live, request.but(user_id=user_id))["items"], 1):
                 row: Record = {"user_id": user_id, "rank": rank, **entry}
-                if request.explain and file_format not in JSON_FORMATS:
-                    row["reasons"] = orjson.dumps(row["reasons"]).decode()
-                yield row
+                yield row if nests else flattened(row)
 
     def batches() -> Iterator[pl.DataFrame | list[Record]]:
         stream = rows()
         while batch := list(islice(stream, BATCH_ROWS)):
-            yield batch if file_format in JSON_FORMATS else pl.DataFrame(batch, schema)
+            yield batch if nests else pl.DataFrame(batch, schema)
 
     return Sheet(schema, batches())
+
+
+def audience_sheet(live: Live, item_id: str, options: AudienceOptions) -> Sheet:
+    users = audience_of(live, item_id, options)["users"]
+    rows = [{"item_id": item_id, "rank": rank, **user} for rank, user in enumerate(users, 1)]
+    return Sheet(AUDIENCE, iter([pl.DataFrame(rows, AUDIENCE)]))
 
 
 def filled_sheet(live: Live) -> Sheet:

@@ -21,7 +21,7 @@ from tastegraph.serving.answers import Because, Cause, Signal
 from tastegraph.serving.facets import TAG_NAME, loose_codes
 from tastegraph.serving.listing import Selection, taken_before
 from tastegraph.serving.live import Live
-from tastegraph.serving.rankers import companions, fan_of, purpose_of
+from tastegraph.serving.rankers import companions, fan_of, purpose_of, trial_lifts
 from tastegraph.serving.request import ListRequest
 from tastegraph.sparse.rows import Array
 
@@ -66,7 +66,7 @@ def causes_of(live: Live, request: ListRequest, selection: Selection, keys: Arra
     accounts, own = scorer.explain(profile, scored, purpose_of(request)), _Own(live, request, profile, scorer)
     if len(typical):  # a share has no natural zero: even a rare item's popularity outweighs all that is personal
         accounts.shares[:] -= accounts.shares[np.isin(scored, typical)].mean(axis=0)
-    lifts = scorer._lift_of(profile, purpose_of(request), keys)
+    lifts = trial_lifts(live, profile, keys, purpose_of(request))
     return [
         AGAIN if key in taken and not is_similar else NEW if lift > 0 else own.cause(accounts, place, key, crowd)
         for place, (key, lift) in enumerate(zip(keys.tolist(), lifts.tolist(), strict=True))

@@ -48,8 +48,10 @@ class Selection(NamedTuple):
         more = _with_variants(np.array(keys, np.int32), self.variants)
         return self._replace(excluded=np.concatenate([self.excluded, more]), placed=placed)
 
-    def allows(self, key: int, request: ListRequest) -> bool:
+    def allows(self, key: int, request: ListRequest, scale: LikingScale) -> bool:
         history = self.profile.history
+        if request.repeats == "only" and key not in taken_before(history, scale):
+            return False
         at = history.item.searchsorted(key)
         is_seen = not request.repeats and at < len(history.item) and history.item[at] == key and history.seen[at]
         return bool(self.eligible[key]) and not is_seen and not (len(self.excluded) and key in self.excluded)

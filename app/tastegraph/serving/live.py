@@ -139,6 +139,9 @@ class Live:
     def traits(self, key: int) -> Mapping[Trait, float]:
         return self._traits[key] if key in self._traits else self.snapshot.data.user_traits.row(key)
 
+    def changed_histories(self) -> list[tuple[int, History]]:
+        return list(self._histories.items())
+
     def changed_profiles(self, keys: Array) -> dict[int, Profile]:
         """Those of these users who are not as the snapshot has them."""
         asked = set(keys.tolist()) if self._histories or self._traits else set()

@@ -4,9 +4,9 @@ An option is a field of the class for the lists that take it. The routes, the Op
 dashboard's playground all read these classes.
 """
 
-from typing import Annotated, Literal, get_origin
+from typing import Annotated, Literal, Self, get_origin
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.fields import FieldInfo
 
 from tastegraph.store.records import MAX_BATCH
@@ -110,6 +110,25 @@ class TogetherOptions(SharedOptions):
 
 class PopularOptions(TogetherOptions):
     days: Days = None
+
+
+class CommandOptions(PersonalOptions):
+    """A command has no route to name its list or its item."""
+
+    kind: Literal["recommendations", "similar", "together", "popular", "trending"] = Field(
+        "recommendations", description="Which list."
+    )
+    item_ids: tuple[str, ...] = Field((), description="The page's item. Repeat it for a basket.")
+    type: EventType = None
+    days: Days = None
+
+    @model_validator(mode="after")
+    def _suits_the_list(self) -> Self:
+        if self.kind in ("similar", "together") and not self.item_ids:
+            raise ValueError(f"--list {self.kind} needs an --item")
+        if self.kind not in ("popular", "trending") and (self.days or (self.type and self.kind != "together")):
+            raise ValueError("--type and --days are for --list popular or trending")
+        return self
 
 
 # What a person can set by hand. A cursor comes from an earlier answer.

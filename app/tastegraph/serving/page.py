@@ -155,7 +155,8 @@ def _pins(
         key, place = live.catalogue.names.key_of(rule.pin or ""), (rule.place or 1) - 1
         while place in pins.values():
             place += 1
-        if key != NOBODY and place < request.n and selection.without([*taken, *pins]).allows(key, request):
+        rest = selection.without([*taken, *pins])
+        if key != NOBODY and place < request.n and rest.allows(key, request, live.totals.liking):
             pins[key] = place
     return pins
 

@@ -18,7 +18,7 @@ from tastegraph.serving.live import Live
 from tastegraph.serving.options import MAX_LIST, MAX_RULES, PlacementOptions, Rule
 from tastegraph.serving.request import request_for
 from tastegraph.serving.rules import as_time, day_of
-from tastegraph.store.placements import Definition, no_placement, read_placements
+from tastegraph.store.placements import MAX_PLACEMENTS, Definition, no_placement, read_placements
 from tastegraph.store.records import Id, Record
 from tastegraph.store.results.ab_tests import read_tests
 from tastegraph.store.signing import HASHES, keyed_hash
@@ -103,6 +103,10 @@ class NamedPlacement(Placement):
     updated_at: datetime | None = None
 
 
+class PlacementFile(Record):
+    placements: list[NamedPlacement] = Field(max_length=MAX_PLACEMENTS)
+
+
 class Spot(NamedTuple):
     """A placement as one row of a page shows it. In an A/B test, `placement` is as the user's arm has it."""
 
@@ -160,14 +164,19 @@ def read_spots(connection: Connection) -> Spots:
     return spots
 
 
-def check_placement(live: Live, placement: Placement, prefix: str = "") -> None:
+def check_placement(live: Live, placement: Placement, prefix: str = "", stored: Spot | None = None) -> None:
     """Refuse slips now, since a stored placement is served whatever becomes of the catalogue.
 
-    `prefix` is the placement's place in a larger body, for the error.
+    `prefix` is the placement's place in a larger body, for the error. What the `stored` version has is let through.
     """
     options, kinds = placement.options, {placement.list, placement.fill}
+    before = stored.placement if stored else Placement()
+    fresh = {
+        name: [text for text in getattr(options, name) if text not in getattr(before.options, name)]
+        for name in ("where", "boost")
+    }
     with _at(f"{prefix}options."):
-        check_options(live, request_for("recommendations", options))
+        check_options(live, request_for("recommendations", options, **fresh))
         if options.days is not None and not kinds & {"popular", "trending", "none"}:
             raise InvalidInputError("days: only popular and trending lists have a period. Leave it out.")
         if options.type is not None and not kinds & {"popular", "trending", "together", "none"}:
@@ -175,23 +184,22 @@ def check_placement(live: Live, placement: Placement, prefix: str = "") -> None:
     for number, rule in enumerate(placement.rules):
         with _at(f"{prefix}rules[{number}]."):
             action, text = rule.action
-            if action != "pin":
+            if action != "pin" and all(old.action != rule.action for old in before.rules):
                 check_options(live, request_for("recommendations", PlacementOptions(), **{action: (text,)}))
-            if rule.when is not None:
+            if rule.when is not None and all(old.when != rule.when for old in before.rules):
                 check_condition(live, rule.when)
             if (rule.place or 1) > options.n:
                 raise InvalidInputError(f"place: the row has only {options.n} places. Lower it, or raise options.n.")
 
 
 def checked_definitions(live: Live, spots: Mapping[str, Spot], file: list[NamedPlacement]) -> dict[str, Definition]:
-    """By name. One that is already stored is not checked again, so that an export can always be imported."""
+    """By name."""
     definitions: dict[str, Definition] = {}
     for number, placement in enumerate(file):
         if placement.name in definitions:
             raise InvalidInputError(f"placements[{number}].name: {placement.name!r} comes twice. Keep one.")
         definitions[placement.name] = placement.definition()
-        if placement.name not in spots or spots[placement.name].placement.definition() != placement.definition():
-            check_placement(live, placement, f"placements[{number}].")
+        check_placement(live, placement, f"placements[{number}].", spots.get(placement.name))
     return definitions
 
 

@@ -19,6 +19,7 @@ from tastegraph.model.lists.layout import (
     Ask,
 )
 from tastegraph.model.replay import RATING
+from tastegraph.model.scorer import Scorer
 from tastegraph.model.trends import LIFT_DAMPING
 from tastegraph.serving.fallback import best
 from tastegraph.serving.listing import Selection, Top, draw, taken_before
@@ -43,6 +44,11 @@ def scored(live: Live, request: ListRequest, selection: Selection, keys: Array) 
     """These items' personal scores, with boosts, in the order given."""
     found = live.scorer.score(selection.profile, keys, purpose_of(request))
     return found if selection.bonus is None else found._replace(scores=found.scores + selection.bonus[keys])
+
+
+def trial_lifts(live: Live, profile: Profile, keys: Array, purpose: int = COMING) -> Array:
+    """What these items' scores hold only because new items are tried out on some users."""
+    return live.scorer._lift_of(profile, purpose, keys) if isinstance(live.scorer, Scorer) else np.zeros(len(keys))
 
 
 def purpose_of(request: ListRequest) -> int:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tastegraph.serving.options import Controls, PersonalOptions, PopularOptions
+from tastegraph.serving.options import CommandOptions, Controls, PersonalOptions, PopularOptions
 from tastegraph.serving.visitor import Visitor
 
 ListKind = Literal["recommendations", "rank", "similar", "together", "popular", "trending"]
@@ -22,6 +22,10 @@ class ListRequest(Visitor, PersonalOptions, PopularOptions):
 
     def but(self, **changes: Any) -> ListRequest:
         return self.model_copy(update=changes)
+
+
+def request_of_command(options: CommandOptions, user_id: str | None = None) -> ListRequest:
+    return request_for(options.kind, options, user_id=user_id, item_ids=list(options.item_ids))
 
 
 def request_for(kind: ListKind, options: Controls, **context: Any) -> ListRequest:

@@ -58,6 +58,12 @@ def parse_filter(text: str, field: str = "where") -> Filter:
     return _parse_filter(text, field) if ".." in text else _parse_timeless(text, field)
 
 
+def filter_for(attribute: str, value: str) -> str:
+    """The filter for exactly this value."""
+    name = re.sub(r"^-|[\\:]", r"\\\g<0>", attribute)
+    return f"{name}:" + re.sub(r"[\\|$]|(?<=\.)\.", r"\\\g<0>", value)
+
+
 def references_in(text: str) -> tuple[str, ...]:
     return parse_filter(text).references if "$" in text else ()
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, delete
 
 from tastegraph.errors import NotFoundError
+from tastegraph.event_types import kind_of
 from tastegraph.store.erased import erased_marks, erasure_times, were_erased
 from tastegraph.store.feedback.kind import Fields, RecordKind
 from tastegraph.store.identity import OWNER_OF, find_keys, require_key, resolve_keys
@@ -52,7 +53,8 @@ def save(kind: RecordKind, transaction: Transaction, rows: list[Fields]) -> None
     connection.execute(kind.upsert(connection), stored)
     pairs = [(cells["user_key"], cells["item_key"]) for cells in stored]
     users, items = zip(*pairs, strict=True)
-    account_for(kind, transaction, users, items, len(pairs))
+    impressions = sum(kind_of(row.get("type") or "") == "impression" for row in rows)  # no reason to train again
+    account_for(kind, transaction, users, items, len(pairs) - impressions)
     touch(kind, transaction, pairs)
     counted = (user for user, row in zip(users, rows, strict=True) if is_counted(row.get("type", "")))
     enqueue(connection, transaction.state, counted)

@@ -1,12 +1,17 @@
 """Keys, the kinds of attributes, and looking into the store and into a list."""
 
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query
+from pydantic import Field
 
+from tastegraph.errors import InvalidInputError
 from tastegraph.serving import diagnosis
 from tastegraph.serving.answers import Diagnosis
 from tastegraph.serving.options import PersonalOptions
+from tastegraph.serving.page import PageRequest
+from tastegraph.serving.preview import why_not_placed
 from tastegraph.serving.request import request_for
 from tastegraph.store import browsing, entities, keys
 from tastegraph.store.attributes import Kind, Owner
@@ -21,6 +26,11 @@ router = APIRouter(prefix="/v1/admin", tags=["Administration"])
 class KeyRequest(Record):
     scope: keys.Scope
     name: Id = "unnamed"
+
+
+class WhyNot(PersonalOptions):
+    placement: Id | None = Field(None, description="Ask about this placement's row.")
+    item_ids: tuple[Id, ...] = Field((), max_length=MAX_BATCH, description="The page's item, or a basket.")
 
 
 @router.post("/keys", status_code=201)
@@ -69,9 +79,16 @@ async def summarise_store(call: Admin) -> Summary:
 
 
 @router.get("/users/{user_id}/why-not/{item_id}")
-async def why_not(call: Admin, user_id: Id, item_id: Id, query: Annotated[PersonalOptions, Query()]) -> Diagnosis:
-    """Why an item is not in the list that this user gets with these options."""
-    return diagnosis.why_not(call.service.live, request_for("recommendations", query, user_id=user_id), item_id)
+async def why_not(call: Admin, user_id: Id, item_id: Id, query: Annotated[WhyNot, Query()]) -> Diagnosis:
+    """Why an item is not in the list that this user gets with these options, or in a placement's row."""
+    live = call.service.live
+    if query.placement is None:
+        return diagnosis.why_not(live, request_for("recommendations", query, user_id=user_id), item_id)
+    if others := query.model_fields_set - {"placement", "item_ids", "where", "exclude"}:
+        raise InvalidInputError(f"{min(others)}: a placement has its own options. Leave this one out.")
+    context = query.model_dump(include={"item_ids", "where", "exclude"})
+    page = PageRequest(placements=[query.placement], user_id=user_id, **context)
+    return why_not_placed(live, call.service.spots[query.placement], page, item_id, time.time())
 
 
 def _key(key: keys.ApiKey) -> Key:

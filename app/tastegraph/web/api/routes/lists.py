@@ -7,18 +7,23 @@ from pydantic import Field
 
 from tastegraph.serving import lists
 from tastegraph.serving.answers import Entry, ItemList, ItemLists
+from tastegraph.serving.audience import Audience, AudienceOptions, audience_in_turns
+from tastegraph.serving.interests import Interests, interests_of
 from tastegraph.serving.options import (
+    MAX_LIST,
     Controls,
     PersonalOptions,
     PopularOptions,
     RankOptions,
+    Rule,
     SharedOptions,
     TogetherOptions,
 )
 from tastegraph.serving.request import ListRequest, request_for
 from tastegraph.serving.visitor import Visitor
 from tastegraph.store.records import MAX_BATCH, Id
-from tastegraph.web.access import Call, Reader
+from tastegraph.web.access import Call, Reader, Writer
+from tastegraph.web.api.endpoint import Parameters
 
 router = APIRouter(prefix="/v1", tags=["Lists"])
 
@@ -30,6 +35,15 @@ class VisitorRequest(Visitor, PersonalOptions):
     """What is known of a visitor, with the list's options."""
 
     user_id: Id | None = Field(None, description="A known user, to whose history the rest is added.")
+
+
+class InterestOptions(Parameters):
+    attribute: Rule = Field(description="An attribute of items, such as `genres`, or `tag`.")
+    n: int = Field(10, ge=1, le=MAX_LIST, description="How many values.")
+
+
+class AudienceQuery(AudienceOptions):
+    n: int = Field(100, ge=1, le=MAX_BATCH, description="How many users. `export audience` has no limit.")
 
 
 class BatchRequest(PersonalOptions):
@@ -94,6 +108,18 @@ async def popular(call: Reader, query: PopularQuery) -> ItemList:
 async def trending(call: Reader, query: PopularQuery) -> ItemList:
     """The items that are rising now."""
     return _answer(call, request_for("trending", query))
+
+
+@router.get("/users/{user_id}/interests")
+async def interests(call: Writer, user_id: Id, query: Annotated[InterestOptions, Query()]) -> Interests:
+    """An attribute's values, best first for this user. One who has liked nothing gets those of their list."""
+    return interests_of(call.service.live, user_id, query.attribute, query.n)
+
+
+@router.get("/items/{item_id}/audience")
+async def audience(call: Writer, item_id: Id, query: Annotated[AudienceQuery, Query()]) -> Audience:
+    """The users who are likeliest to want this item."""
+    return await audience_in_turns(call.service.live, item_id, query)
 
 
 def _answer(call: Call, request: ListRequest) -> ItemList:

@@ -9,6 +9,7 @@ from pydantic import Field
 from tastegraph.serving.page import Page, PageRequest, answer_page
 from tastegraph.serving.placements import (
     NamedPlacement,
+    PlacementFile,
     PlacementName,
     check_placement,
     checked_definitions,
@@ -29,10 +30,6 @@ class PlacementBody(NamedPlacement):
     """What GET returned may be changed and sent back."""
 
     name: PlacementName | None = None  # type: ignore[assignment]
-
-
-class PlacementFile(Record):
-    placements: list[NamedPlacement] = Field(max_length=placements.MAX_PLACEMENTS)
 
 
 class Importing(Parameters):
@@ -96,7 +93,7 @@ async def put_placement(call: Admin, name: PlacementName, body: PlacementBody) -
     """Creates or replaces it. The version before is kept."""
     if body.name not in (None, name):
         raise HttpError(422, "name: the body's name differs from the path's. Leave it out.")
-    check_placement(call.service.live, body)
+    check_placement(call.service.live, body, stored=call.service.spots.get(name))
     return _saved(call, name, await call.administer(placements.save_placements, {name: body.definition()}))
 
 
