@@ -157,8 +157,8 @@ async def _read_body(headers: dict[bytes, bytes], receive: Receive, most_bytes: 
         message = await receive()
         if message["type"] == "http.disconnect":
             raise HttpError(400, "The connection closed before the body was complete.")
-        body += message["body"]
-        is_whole = not message["more_body"]
+        body += message.get("body", b"")
+        is_whole = not message.get("more_body")
     if max(len(body), declared) > most_bytes:
         size = f"{most_bytes >> 20} MB" if most_bytes >> 20 else f"{most_bytes >> 10} KB"
         raise HttpError(413, f"The body is over {size}. Send it in parts, or import it as a file.")
