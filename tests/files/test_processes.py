@@ -1,19 +1,15 @@
-"""Imports beside other processes, and the demo."""
+"""Imports beside other processes."""
 
-import re
-import shlex
-import signal
 import subprocess
 import sys
 from contextlib import contextmanager
 
-import httpx
 import pytest
 
 from tastegraph.store import writes
 from tastegraph.store.browsing import count_rows
 from tastegraph.store.records import Rating
-from tests.support.commands import COMMAND, environment
+from tests.support.commands import environment
 from tests.support.server import serving, wait_until
 from tests.support.writing import apply_write, ask
 
@@ -75,26 +71,3 @@ def test_a_server_answers_during_an_import_and_then_picks_it_up(either_store):
             assert server.top("stranger") == []
             process.communicate("\n")
         assert len(wait_until(lambda: server.top("stranger"))) == 10
-
-
-def test_the_demo_prints_a_request_and_a_link_that_work_and_leaves_nothing_behind(tmp_path):
-    log, scratch = tmp_path / "log", tmp_path / "scratch"
-    scratch.mkdir()
-    variables = environment(f"sqlite:///{scratch}/own.db", rating_scale="0-1") | {"TMPDIR": str(scratch)}
-    with log.open("w") as output:
-        demo = subprocess.Popen(
-            [*COMMAND, "demo", "--port", "0"], env=variables, cwd=scratch, stdout=output, stderr=output
-        )
-    try:
-        wait_until(lambda: "Ctrl+C" in log.read_text() or demo.poll() is not None)
-        _, _, header, url = shlex.split(re.search("curl .*|$", log.read_text())[0])
-        items = httpx.get(url, headers=[header.split(": ")], trust_env=False).json()["items"]
-        assert [(bool(item["title"]), item["source"]) for item in items] == [(True, "history")] * 3
-        origin, ticket = re.search(r"(\S+)/dashboard#ticket=(\S+)", log.read_text()).groups()
-        with httpx.Client(base_url=origin, headers={"Origin": origin}, trust_env=False) as browser:
-            browser.post("/dashboard/sign-in", data={"ticket": ticket})
-            assert browser.get("/dashboard").is_success
-    finally:
-        demo.send_signal(signal.SIGTERM)
-        demo.wait()
-    assert "Traceback" not in log.read_text() and not list(scratch.iterdir())

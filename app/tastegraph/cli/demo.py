@@ -1,6 +1,7 @@
 """`tastegraph demo`."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -19,6 +20,7 @@ Ask for a reader's list:
 
   curl -H 'Authorization: Bearer {key}' '{address}/v1/users/u1/recommendations?n=3'
 
+Storefront: {address}/shop
 Dashboard: {address}/dashboard#ticket={ticket}
 API reference: {address}/docs
 
@@ -31,7 +33,7 @@ def demo(
     ] = None,
 ) -> None:
     """Generate a sample bookshop in a temporary store, train on it, and serve it."""
-    from tastegraph.files.sample import generate_sample, store_sample
+    from tastegraph.files.sample import GENRES, generate_sample, store_sample
     from tastegraph.files.sample_traffic import add_covers, add_traffic
     from tastegraph.jobs.running import train_now
     from tastegraph.settings import load_settings
@@ -39,6 +41,7 @@ def demo(
     from tastegraph.store.opening import open_database
     from tastegraph.store.sessions import start_session
     from tastegraph.web.server import bind, serve
+    from tastegraph.web.storefront.app import add_storefront
 
     with TemporaryDirectory(prefix="tastegraph-demo-") as folder:
         settings = load_settings(database_url=f"sqlite:///{folder}/demo.db", cache_dir=Path(folder), rating_scale=None)
@@ -50,6 +53,7 @@ def demo(
             progress("Generating visitors", 0.8)
             add_traffic(database, sample)
             _, key = create_key(database, "demo", "admin")
+            _, public_key = create_key(database, "storefront", "public")
             ticket = start_session(database, key, "ticket")
         try:
             listener = bind(HOST, USUAL_PORT if port is None else port)
@@ -59,4 +63,6 @@ def demo(
         counts = {str(kind): len(rows) for kind, rows in sample.items()}
         listener.listen()  # a request that comes before the server is ready then waits for it
         print(INVITATION.format(key=key, ticket=ticket, address=address, **counts), flush=True)
-        serve(settings, listener)
+        origins = (*settings.cors_origins, address, address.replace(HOST, "localhost"))
+        shop = partial(add_storefront, public_key=public_key, secret_key=key, genres=[genre.name for genre in GENRES])
+        serve(settings.model_copy(update={"cors_origins": origins}), listener, add_pages=shop)

@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from typing import Any, cast
@@ -54,12 +54,17 @@ BROWSER_ROUTES = [route for route in browser.router.routes if isinstance(route, 
 PREFLIGHT_SECONDS = 7200  # the longest that Chromium remembers one
 
 
-def create_app(settings: Settings, metrics_descriptor: int) -> ASGIApp:
+def create_app(
+    settings: Settings, metrics_descriptor: int, add_pages: Callable[[FastAPI], None] | None = None
+) -> ASGIApp:
     database = open_database(settings)
     endpoints = [Endpoint(route) for route in ROUTES]
     metrics = Metrics(metrics_descriptor, [endpoint.route for endpoint in endpoints])
     call = Call(database, Service(database), metrics)
-    app: Any = Gateway(endpoints, [Endpoint(route) for route in BROWSER_ROUTES], call, _pages(call))
+    pages = _pages(call)
+    if add_pages:
+        add_pages(pages)
+    app: Any = Gateway(endpoints, [Endpoint(route) for route in BROWSER_ROUTES], call, pages)
     if settings.trusted_proxies:
         app = ProxyHeadersMiddleware(app, [str(network) for network in settings.trusted_proxies])
     return _with_cors(app, settings) if settings.cors_origins else cast(ASGIApp, app)

@@ -32,6 +32,8 @@ from tastegraph.web.protocol import BoundedProtocol
 SHUTDOWN_SECONDS = 20  # for requests in flight
 SILENT_WORKER_SECONDS = 60  # a worker that is loading libraries on a busy machine is not hung
 
+type AddPages = Callable[[Any], None] | None  # adds to the FastAPI application, as the demo does its shop
+
 logger = logging.getLogger(__name__)
 
 
@@ -48,7 +50,9 @@ class SharedFile:
         self.descriptor = inherited.detach()
 
 
-def serve(settings: Settings, listener: socket.socket, *, workers: int = 1, trains: bool = True) -> None:
+def serve(
+    settings: Settings, listener: socket.socket, *, workers: int = 1, trains: bool = True, add_pages: AddPages = None
+) -> None:
     """Serve until SIGINT or SIGTERM. A worker accepts connections only once its model is loaded and warm."""
     configure_logging(settings.log_json)
     for ending in (signal.SIGINT, signal.SIGTERM):
@@ -60,7 +64,7 @@ def serve(settings: Settings, listener: socket.socket, *, workers: int = 1, trai
         host, port, *_ = listener.getsockname()
         logger.info("Starting on http://%s:%d", f"[{host}]" if ":" in host else host, port)
         config = _config(
-            partial(_worker_app, settings, SharedFile(counts.fileno())), workers, settings.keep_alive_seconds
+            partial(_worker_app, settings, SharedFile(counts.fileno()), add_pages), workers, settings.keep_alive_seconds
         )
         with child_worker(settings) if trains else nullcontext():
             _run(config, listener)
@@ -105,13 +109,13 @@ def _run(config: uvicorn.Config, listener: socket.socket) -> None:
         raise UnavailableError("A worker could not start. The log above says why.")
 
 
-def _worker_app(settings: Settings, counts: SharedFile) -> ASGIApp:
+def _worker_app(settings: Settings, counts: SharedFile, add_pages: AddPages) -> ASGIApp:
     from tastegraph.web.app import create_app  # a supervisor of several workers need not hold it in memory
 
     configure_logging(settings.log_json)
     if supervisor := multiprocessing.parent_process():
         threading.Thread(target=_stop_after, args=[supervisor], daemon=True).start()
-    return create_app(settings, counts.descriptor)
+    return create_app(settings, counts.descriptor, add_pages)
 
 
 def _stop_after(supervisor: BaseProcess) -> None:

@@ -18,6 +18,8 @@ EXAMPLES: dict[str, Any] = {
     "replace_user": _USER,
     "update_user": _USER,
     "merge_user": {"from": "guest-7"},
+    "create_token": {"user_id": "ann", "minutes": 60},
+    "create_visitor": {},
     "add_items": [{"item_id": "mug", **_ITEM}],
     "replace_item": _ITEM,
     "update_item": {"attributes": {"price": 9.5}},

@@ -100,7 +100,11 @@ class Session {
 
   token() {
     return (this.#token ??= started
-      .then(async () => (await this.source?.()) || admitGuest())
+      .then(async () => {
+        const own = await this.source?.();
+        if (own) keepGuest(null); // or whoever signs out would be that guest again
+        return own || admitGuest();
+      })
       .catch((error) => {
         this.#token = undefined;
         throw error;
@@ -184,7 +188,6 @@ export function identify(token) {
     session.flush(true);
     session = new Session(source);
   } else session.source = source;
-  keepGuest(null); // or whoever signs out would be that guest again
   for (const row of rows) row.refresh();
 }
 

@@ -1,0 +1,1 @@
+"""The demo's bookshop. Only `tastegraph demo` serves it."""
