@@ -20,6 +20,7 @@ from tastegraph.files.table import Table
 from tastegraph.progress import Progress, part_of, silent
 from tastegraph.settings import Settings
 from tastegraph.store.database import Database
+from tastegraph.store.sweeping import sweep
 from tastegraph.store.transaction import bulk_writing
 
 FEEDBACK_CHECKS = {"ratings": check_ratings, "events": check_events, "tags": check_tags}
@@ -50,6 +51,8 @@ def import_parts(
                 store(None, summary, silent)
             return [summary for _, summary in steps]
     with bulk_writing(database) as transaction:
+        while sweep(transaction.connection):  # or a deleted item's events would hold on to their ids
+            pass
         for store, summary in steps:
             store(transaction, summary, part_of(progress, CHECKED, 1))
     return [summary for _, summary in steps]

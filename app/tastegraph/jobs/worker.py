@@ -12,6 +12,7 @@ from tastegraph.jobs.children import child_process, wait_for
 from tastegraph.jobs.queue import Job
 from tastegraph.jobs.schedule import start_next_job
 from tastegraph.store.database import Database
+from tastegraph.store.erasure import finish_deletions
 from tastegraph.store.results.expiry import expire_results
 from tastegraph.store.retention import delete_events
 from tastegraph.store.versions import prune_versions
@@ -33,6 +34,7 @@ def work(database: Database, stop: threading.Event) -> None:
             if time.monotonic() > next_expiry:
                 next_expiry = time.monotonic() + SECONDS_BETWEEN_EXPIRIES
                 _expire_events(database)
+            finish_deletions(database, stop)
             if job := start_next_job(database):
                 _supervise(database, job, stop)
             if job or time.monotonic() > next_pruning:

@@ -20,6 +20,7 @@ from tastegraph.store.feedback import EVENTS, KINDS, RATINGS, TAGS
 from tastegraph.store.feedback.kind import Fields, RecordKind
 from tastegraph.store.identity import TABLE_OF, require_key
 from tastegraph.store.records import MAX_ID_LENGTH, check_text
+from tastegraph.store.sweeping import not_deleted
 from tastegraph.store.times import from_stored
 
 AnyQuery = Select[*tuple[Any, ...]]
@@ -75,9 +76,10 @@ user_ratings, user_events, user_tags = (partial(user_records, kind) for kind in 
 
 def count_rows(connection: Connection) -> dict[str, int]:
     counted = (*TABLE_OF.values(), *(kind.table for kind in KINDS.values()))
-    return {
-        str(table.name): connection.execute(select(func.count()).select_from(table)).scalar_one() for table in counted
+    queries = {
+        table: select(func.count()).select_from(table).where(*not_deleted(connection, table)) for table in counted
     }
+    return {str(table.name): connection.execute(query).scalar_one() for table, query in queries.items()}
 
 
 def _page(

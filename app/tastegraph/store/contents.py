@@ -27,6 +27,7 @@ from tastegraph.store.histories import impression_types, meanings_of, seconds, t
 from tastegraph.store.identity import SEPARATOR, read_event_types
 from tastegraph.store.state import State, read_state
 from tastegraph.store.statements import believable_time
+from tastegraph.store.sweeping import not_deleted
 from tastegraph.store.times import MICROSECONDS
 
 USERS_IN_A_SLICE = 512
@@ -133,6 +134,7 @@ def _read_columns(
     query = select(*(func.aggregate_strings(cast(column, Text), SEPARATOR) for column, _ in columns)).where(wanted)
     parts: list[list[Array]] = [[] for _ in columns]
     slices = list(_slices(connection, table, n_users))
+    query = query.where(*not_deleted(connection, table))
     for done, condition in enumerate(slices):
         progress("Reading the store", done / len(slices))
         for part, (_, parse), joined in zip(

@@ -1,20 +1,24 @@
 """Deleting users and items. Their keys are never given out again, which masks them in every model version."""
 
+import threading
+from contextlib import suppress
+
 from sqlalchemy import Connection, delete, func, select
 
 from tastegraph.store import tables
 from tastegraph.store.attributes import Owner
-from tastegraph.store.database import BusyError, Lock, on_postgres
+from tastegraph.store.database import BusyError, Database, Lock, on_postgres
 from tastegraph.store.erased import remember_erasure
 from tastegraph.store.feedback import KINDS
 from tastegraph.store.identity import TABLE_OF, alone, key_columns, read_aliases, require_key, resolve_keys
 from tastegraph.store.posting import touch
 from tastegraph.store.results.people import erase_credits, erase_meetings
 from tastegraph.store.statements import execute_rows, upsert
+from tastegraph.store.sweeping import FEEDBACK_TABLES, has_unswept, sweep
 from tastegraph.store.tokens import GUEST_PREFIX
-from tastegraph.store.transaction import Transaction
+from tastegraph.store.transaction import Transaction, writing
 
-_FEEDBACK = [kind.table for kind in KINDS.values() if not kind.is_trait]
+PAUSE_SECONDS = 0.005  # between two batches; lets a waiting writer in
 
 
 def erase_user(transaction: Transaction, user_id: str) -> None:
@@ -28,7 +32,7 @@ def erase_user(transaction: Transaction, user_id: str) -> None:
     remember_erasure(transaction, ids, key)
     if any(each.startswith(GUEST_PREFIX) for each in ids):  # a guest's token is revoked, as a key would be
         transaction.update_state(keys_revision=transaction.state.revision)
-    for table in (*_FEEDBACK, tables.changes, tables.aliases, tables.accounts):
+    for table in (*FEEDBACK_TABLES, tables.changes, tables.aliases, tables.accounts):
         transaction.connection.execute(delete(table).where(table.c.user_key == key))
     transaction.touched = {pair for pair in transaction.touched if pair[0] != key} | {alone("user", key)}
     transaction.erased = True
@@ -37,12 +41,21 @@ def erase_user(transaction: Transaction, user_id: str) -> None:
 def delete_item(transaction: Transaction, item_id: str) -> None:
     connection = transaction.connection
     key, _ = _remove(transaction, "item", item_id)
-    # There is no index by item. Naming the users lets the primary key be probed once for each, instead of scanned.
-    every_user = select(tables.users.c["key"])
-    for table in _FEEDBACK:
-        connection.execute(delete(table).where(table.c.user_key.in_(every_user), table.c.item_key == key))
+    execute_rows(connection, tables.unswept_items.insert(), [(key, tables.NO_KEY)])
+    sweep(connection)
     insert = upsert(connection, tables.deleted_items).on_conflict_do_update(index_elements=["id"], set_={"key": key})
     execute_rows(connection, insert, [(item_id, key)])
+
+
+def finish_deletions(database: Database, stop: threading.Event) -> None:
+    """Remove what is left of deleted items' feedback. An import that is running does so itself."""
+    with database.read() as connection:
+        is_due = has_unswept(connection)
+    with suppress(BusyError):
+        while is_due and not stop.wait(PAUSE_SECONDS):
+            with writing(database) as transaction:
+                keep_imports_out(transaction.connection, "Feedback")
+                is_due = sweep(transaction.connection)
 
 
 def keep_imports_out(connection: Connection, subject: str, fate: str = "deleted") -> None:

@@ -12,6 +12,7 @@ from tastegraph.store.posting import touch
 from tastegraph.store.results.people import merge_results
 from tastegraph.store.spare_keys import set_aside
 from tastegraph.store.statements import upsert
+from tastegraph.store.sweeping import not_deleted
 from tastegraph.store.tables import accounts, aliases, users
 from tastegraph.store.transaction import Transaction
 
@@ -75,6 +76,7 @@ def _move(kind: RecordKind, transaction: Transaction, account: int, guest: int) 
     items = connection.scalars(select(table.c.item_key).where(theirs).distinct()).all()
     same = (own.c[part.name] == part for part in table.primary_key if part is not table.c.user_key)
     is_held = exists().where(own.c.user_key == account, *same)
-    connection.execute(update(table).where(theirs, ~is_held).values(user_key=account))
+    # The sweep of a deleted item may already have passed the account.
+    connection.execute(update(table).where(theirs, ~is_held, *not_deleted(connection, table)).values(user_key=account))
     connection.execute(delete(table).where(theirs))
     touch(kind, transaction, ((user, item) for user in (account, guest) for item in items))

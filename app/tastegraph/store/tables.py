@@ -118,6 +118,9 @@ missing_items = Table("missing_items", metadata, part_of_key("key", Integer))
 # With the key that each last had, since the log names only that.
 deleted_items = Table("deleted_items", metadata, part_of_key("id", Name), Column("key", Integer, index=True))
 
+# Deleted items whose feedback is still being removed, with the last user key that is done.
+unswept_items = Table("unswept_items", metadata, part_of_key("key", Integer), required("swept_through", Integer))
+
 # What each revision touched: a user, an item, or the feedback between the two. The values stay in their own tables.
 changes = Table(
     "changes",

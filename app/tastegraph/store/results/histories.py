@@ -16,6 +16,7 @@ from tastegraph.store.results.tables import ab_tests, meetings
 from tastegraph.store.signing import keyed_hash
 from tastegraph.store.state import State
 from tastegraph.store.statements import rows_by_key
+from tastegraph.store.sweeping import not_deleted
 from tastegraph.store.tables import items, users
 from tastegraph.store.times import DAY
 
@@ -44,6 +45,7 @@ def _add_acts(connection: Connection, state: State, histories: dict[int, History
         viewers[key].update(viewer_of(keyed_hash(state.secret, old_id)) for old_id in old_ids)
     kinds = {key: kind for name, key in read_event_types(connection).items() if (kind := kind_of(name)) in COUNTED}
     query = _EVENTS.where(events.c.type_key.in_(kinds), events.c.time >= state.results_floor * DAY - WINDOW)
+    query = query.where(*not_deleted(connection, events))
     read = cache(partial(read_list_id, state.secret))
     for user, time, kind, item, basket, value, list_id, item_id in rows_by_key(
         connection, query, events.c.user_key, histories
