@@ -57,7 +57,7 @@ async def playground(request: Request, call: Operator, q: str = "") -> Response:
         q=q,
         body=body,
         choices=choices,
-        options={name: _input_for(field) for name, field in OPTIONS.items()},
+        options={name: input_for(field) for name, field in OPTIONS.items()},
         steps=rating_steps(live.totals),
         # What is chosen stays in the form when a search offers other items.
         titles={name: _title(live, name) for name in [*(name for name in chosen if name not in offered), *offered]},
@@ -89,7 +89,7 @@ def _body_of(form: QueryParams, kinds: Kinds) -> dict[str, Any]:
     return body
 
 
-def _input_for(field: FieldInfo) -> Input:
+def input_for(field: FieldInfo) -> Input:
     values = _values_of(field.annotation)
     choices = [str(value).lower() for value in values if value != field.default]
     return Input(field.description, field.default, is_repeatable(field), choices)

@@ -72,7 +72,7 @@ document.addEventListener("input", ({ target }) => {
 });
 
 document.addEventListener("submit", (event) => {
-  if (!event.target.matches("[data-live]")) return;
+  if (!event.target.matches("[data-live]") || event.submitter?.formMethod === "post") return;
   event.preventDefault();
   submit(event.target);
 });
