@@ -6,9 +6,11 @@ import pytest
 from tastegraph.web.dashboard.guard import COOKIE
 from tests.support.server import ADMIN_KEY, serving
 
-PAGES = ["", "/", "/users", "/items", "/playground", "/models"]
+PAGES = ["", "/", "/users", "/items", "/playground", "/results", "/models"]
 FORMS = {
     "/item": {"item_id": "lamp", "hidden": "true"},
+    "/results/start": {"name": "spring", "placement": "home", "rival": "none", "metric": "conversion"},
+    "/results/stop": {"name": "spring"},
     "/models/retrain": {"method": "default"},
     "/models/activate": {"model_id": "1"},
 }
@@ -51,6 +53,7 @@ def test_an_empty_store_and_then_one_with_events_alone_say_what_to_do_next(opera
         "import users",
         "import items",
         "import events",
+        "no placements yet",
         "tastegraph train",
     ]
     assert [words in text for words, text in zip(advice, texts, strict=True)] == [True] * len(PAGES)

@@ -17,7 +17,7 @@ from tests.dashboard.conftest import MARKUP, ODD_ID
 from tests.support.server import ADMIN_KEY, item_ids
 
 ODD = urlencode({"id": ODD_ID})
-PAGES = ["", "/users", "/items", "/playground", "/models", "/user?id=u1&why=the", "/item?id=b1"]
+PAGES = ["", "/users", "/items", "/playground", "/results", "/models", "/user?id=u1&why=the", "/item?id=b1"]
 ODD_PAGES = [f"/item?{ODD}", f"/user?{ODD}&why=Bold", "/items?q=Bold", "/playground?q=Bold"]
 
 

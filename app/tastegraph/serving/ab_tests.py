@@ -14,6 +14,7 @@ from tastegraph.store.results.ab_tests import Arm
 MAX_ARMS = 10
 SMALLEST_SHARE = 0.01
 
+Metric = Literal["click_rate", "conversion", "revenue_per_user"]
 Share = Annotated[float, Field(strict=True, gt=0, le=1e6)]
 
 
@@ -30,7 +31,7 @@ class AbTestPlan(Record):
     """The first arm is the control. The verdict rests on `metric` alone."""
 
     placement: PlacementName
-    metric: Literal["click_rate", "conversion", "revenue_per_user"] = "conversion"
+    metric: Metric = "conversion"
     arms: dict[PlacementName, ArmChanges] = Field(min_length=2, max_length=MAX_ARMS)
     shares: dict[PlacementName, Share] | list[Share] | None = Field(
         None, description="Of users, by arm or in the arms' order, such as `[90, 10]`. By default they are equal."

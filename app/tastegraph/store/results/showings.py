@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from tastegraph.store.database import Database, Lock
 from tastegraph.store.erased import erasure_times
+from tastegraph.store.feedback.events import events
 from tastegraph.store.identity import account_ids, find_keys
 from tastegraph.store.results import queue
 from tastegraph.store.results.ledger import add_to_totals
@@ -16,6 +17,7 @@ from tastegraph.store.signing import keyed_hash
 from tastegraph.store.state import read_state
 from tastegraph.store.statements import rows_by_key, upsert
 from tastegraph.store.tables import users
+from tastegraph.store.times import MICROSECONDS
 
 MOST_MEETINGS = 500_000  # kept in memory while the store is away; later ones are lost, whatever their arm
 
@@ -63,4 +65,8 @@ def _save_meetings(connection: Connection, showings: Showings) -> None:
         earlier = {name: statement.excluded[name] for name in ("arm", "time")}
         statement = statement.on_conflict_do_update(index_elements=meetings.primary_key, set_=earlier)
         connection.execute(statement, list(rows.values()))
-        queue.enqueue(connection, state, find_keys(connection, users, met).values())  # their events may have come first
+        # Events that come from now on queue their users themselves.
+        since = min(row["time"] for row in rows.values()) - MICROSECONDS
+        query = select(events.c.user_key).where(events.c.time >= since).distinct()
+        active = rows_by_key(connection, query, events.c.user_key, find_keys(connection, users, met).values())
+        queue.enqueue(connection, state, (key for (key,) in active))

@@ -11,7 +11,7 @@ from tastegraph.store.statistics import read_statistics
 from tastegraph.web.dashboard.choices import read_choices
 from tastegraph.web.dashboard.guard import Page
 from tastegraph.web.dashboard.rendering import ROOT
-from tastegraph.web.dashboard.routes import items, models, overview, placements, playground, sign_in, users
+from tastegraph.web.dashboard.routes import items, models, overview, placements, playground, results, sign_in, users
 from tastegraph.web.dashboard.slow_reads import SlowRead
 
 _rest = APIRouter(route_class=Page)
@@ -28,6 +28,6 @@ def add_dashboard(app: FastAPI) -> None:
     app.state.choices = SlowRead(app.state.call, read_choices)
     app.add_route("/", lambda request: RedirectResponse(request.scope["root_path"] + ROOT))
     app.mount(f"{ROOT}/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for part in (sign_in, overview, users, items, placements, playground, models):
+    for part in (sign_in, overview, users, items, placements, results, playground, models):
         app.include_router(part.router, prefix=ROOT)
     app.include_router(_rest, prefix=ROOT)

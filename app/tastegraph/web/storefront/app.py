@@ -38,6 +38,7 @@ _templates = Environment(loader=PackageLoader(__package__), autoescape=True, und
 
 def add_storefront(app: FastAPI, public_key: str, secret_key: str, genres: list[str]) -> None:
     app.state.shop_key, app.state.shop = secret_key, {"public_key": public_key, "genres": genres}
+    app.state.is_demo = True  # the results page then says that its traffic is generated
     app.mount(f"{ROOT}/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.include_router(_router)
 
