@@ -10,7 +10,7 @@ import numpy as np
 from tastegraph.model.data import Dataset
 from tastegraph.model.features import Features
 from tastegraph.model.liking import LikingScale
-from tastegraph.model.lists.history import all_picks
+from tastegraph.model.lists.history import Picks, all_picks
 from tastegraph.model.parameters import Parameters
 from tastegraph.model.terms import Descriptions, Terms
 from tastegraph.progress import Progress
@@ -51,6 +51,13 @@ class Corpus:
     def by_user(self, values: Array) -> Rows:
         """A row for each user, of the picks whose value is positive."""
         return Rows(self.indptr, self.picks.item, values.astype(np.float32)).where(values > 0)
+
+    @cached_property
+    def browsed(self) -> Picks:
+        """The picks, with no rating taken as a dislike: a low one too shows what is looked at after what."""
+        if not self.scale.is_of_ratings:
+            return self.picks
+        return all_picks(self.data.histories, self.scale._replace(low_below=-np.inf), DEPTH)[1]
 
     @cached_property
     def user_weights(self) -> Array:

@@ -13,7 +13,7 @@ from tastegraph.model.signals.content import lookalike_edges
 from tastegraph.model.signals.corpus import Corpus
 from tastegraph.model.signals.kinds import LIKED, RECENT, THIS_VISIT, First, Signal, Spread
 from tastegraph.model.signals.rp3beta import rp3beta_edges
-from tastegraph.model.signals.sequences import next_edges
+from tastegraph.model.signals.sequences import near_edges
 from tastegraph.sparse.products import top_product
 from tastegraph.sparse.rows import Rows, for_each_cell, row_of_each_cell
 
@@ -25,7 +25,7 @@ UNFILLED_EDGES = 100
 
 def item_links(corpus: Corpus) -> Rows:
     """Each relation's strongest edges from an item, as shares of one step."""
-    relations = [lookalike_edges, rp3beta_edges, *([next_edges] if corpus.has_times() else [])]
+    relations = [lookalike_edges, rp3beta_edges, *([near_edges] if corpus.has_times() else [])]
     links = sp.csr_array((corpus.n_items, corpus.n_items), dtype=np.float32)
     for edges in map(corpus.once, relations):
         rank = np.arange(len(edges.data)) - for_each_cell(edges.indptr, edges.indptr[:-1], np.int64)
@@ -63,7 +63,10 @@ PROPAGATION = Signal(
     "propagation",
     "A short walk over the network leads to it from the user's items, by sequence, audience or description.",
     "item",
-    (Spread(RECENT, 1_500, First(0.5, alike=1.5)), Spread(THIS_VISIT, 900, First(0.1, in_visit=0.6, least=0.6))),
+    (
+        Spread(RECENT, 1_500, First(0.5, alike=1.5, cold=1.0)),
+        Spread(THIS_VISIT, 900, First(0.1, in_visit=0.6, least=1.0)),
+    ),
     long_walks,
 )
 SIMILAR_ITEMS = Signal(

@@ -1,9 +1,11 @@
 """What follows what: plain counts over all items, and a ridge regression among the busiest."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from tastegraph.model.lists.history import FADED_OUT
 from tastegraph.model.signals.corpus import Corpus
 from tastegraph.model.signals.kinds import LATEST, RECENT, First, Signal, Spread
 from tastegraph.sparse.regression import dense_product, leading_directions, ridge_inverse, strongest_edges
@@ -11,8 +13,6 @@ from tastegraph.sparse.rows import Array, Rows, for_each_cell, row_of_each_cell,
 from tastegraph.sparse.windows import Pairs, pair_sums, top_pair_sums
 
 EDGES = 200
-NEXT_STEPS = 2.0  # over which a count fades by a factor of e
-SAME_STEP, BACKWARD = 0.7, 0.3  # beside what came afterwards
 HIT_DAMPING, HIT_POWER = 10, 0.3
 DIRECTIONS = 48
 
@@ -22,18 +22,31 @@ class Regression(NamedTuple):
     positions: Array  # of each item, along the broad directions in which picks follow one another
 
 
-def next_edges(corpus: Corpus) -> Rows:
-    """edge(i, j) = sqrt(sum over users of exp(-|steps from i to j| / 2) / (users(i) * users(j)^0.3))"""
+class Window(NamedTuple):
+    """What a pair of picks counts for:  exp(-steps between them / fading), times the weight of its direction."""
+
+    fading: float
+    same_step: float  # beside what came afterwards
+    backward: float
+
+
+NEXT, NEAR = Window(1, 1.2, 0.1), Window(2, 0.7, 0.3)
+
+
+def pair_edges(window: Window, corpus: Corpus) -> Rows:
+    """edge(i, j) = sqrt(sum over users of window(steps from i to j) / (users(i) * users(j)^0.3))"""
     places, wanted = _timed(corpus, np.arange(corpus.n_items, dtype=np.int32))
-    steps = np.arange(-3 * NEXT_STEPS, 3 * NEXT_STEPS + 1)
-    window = np.exp(-np.maximum(abs(steps), 1) / NEXT_STEPS) * np.select(
-        [steps > 0, steps < 0], [1, BACKWARD], SAME_STEP
-    )
-    shares = _step_sizes(places) ** -0.25 * corpus.picks.presence[wanted]
-    pairs = Pairs.of(places, corpus.n_items, shares, shares * _damping(corpus)[places.indices], window)
+    steps = np.arange(-FADED_OUT * window.fading, FADED_OUT * window.fading + 1)
+    direction = np.select([steps > 0, steps < 0], [1, window.backward], window.same_step)
+    weights = np.exp(-np.maximum(abs(steps), 1) / window.fading) * direction
+    shares = _step_sizes(places) ** -0.5 * corpus.browsed.presence[wanted]
+    pairs = Pairs.of(places, corpus.n_items, shares, shares * _damping(corpus)[places.indices], weights)
     follows = top_pair_sums(pairs, EDGES, corpus.run_blocks).scaled(1 / (corpus.popularity + 3))
     # The root lets several of the user's latest items that agree outweigh one strong edge.
     return follows._replace(data=np.sqrt(follows.data))
+
+
+next_edges, near_edges = partial(pair_edges, NEXT), partial(pair_edges, NEAR)
 
 
 def sequence_regression(corpus: Corpus) -> Regression:
@@ -45,7 +58,7 @@ def sequence_regression(corpus: Corpus) -> Regression:
     places, wanted = _timed(corpus, place_in_head(corpus))
     shares = for_each_cell(places.indptr, corpus.user_weights) * _step_sizes(places) ** -0.25
     # What was liked counts for more, above all as an answer.
-    liking = corpus.picks.liking[wanted].clip(0, 1)
+    liking = corpus.browsed.liking[wanted].clip(0, 1)
     past, future = shares * (0.7 + 0.5 * liking), shares * (0.4 + 0.6 * liking)
 
     steps = np.arange(-4 * memory, 4 * memory + 1)
@@ -73,7 +86,7 @@ def place_in_head(corpus: Corpus) -> Array:
 
 def _timed(corpus: Corpus, column_of: Array) -> tuple[Rows, Array]:
     """The places of the picks that have a time and a column, and which picks those are."""
-    picks = corpus.picks
+    picks = corpus.browsed
     wanted = (picks.visit >= 0) & (picks.presence > 0) & (column_of[picks.item] >= 0)
     return Rows(corpus.indptr, column_of[picks.item], picks.place).where(wanted), wanted
 
@@ -93,7 +106,10 @@ COMES_NEXT = Signal(
     "comes_next",
     "It is often picked right after, or together with, the user's latest items.",
     "item",
-    (Spread(LATEST, 1_200, First(0.4, in_visit=1.0, alike=0.5)), Spread(RECENT, 1_200, First(0.3))),
+    (
+        Spread(LATEST._replace(steps=0.6), 1_000, First(0.4, in_visit=1.0, alike=0.5)),
+        Spread(RECENT._replace(steps=3), 1_200, First(0.3)),
+    ),
     next_edges,
     Corpus.has_times,
 )
