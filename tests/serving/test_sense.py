@@ -7,7 +7,7 @@ import pytest
 
 from tastegraph.jobs.running import train_now
 from tastegraph.model.data import DAY
-from tastegraph.model.lists import fitting
+from tastegraph.model.lists import examples
 from tastegraph.serving.diagnosis import why_not
 from tastegraph.serving.loading import open_live
 from tastegraph.serving.request import ListRequest
@@ -54,7 +54,7 @@ def stock(database):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     with closing(sqlite_store(tmp_path_factory.mktemp("visits"))) as database, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fitting, "MOST_QUESTIONS", 500)
+        patch.setattr(examples, "MOST_QUESTIONS", 500)
         stock(database)
         train_now(database)
         yield database
@@ -189,3 +189,11 @@ def test_a_catalogue_with_no_feedback_trains_and_gives_similar_items_by_their_ti
     for name in titles:
         for kind in ("similar", "recommendations"):
             assert list(map(shelf_of, ids(list_of(live, kind, name, n=5)))) == [shelf_of(name)] * 5
+
+
+def test_a_new_item_that_a_sixth_of_the_users_just_bought_reaches_most_lists_at_once(shop):
+    live, buyers = open_live(shop), PEOPLE // 6
+    put_item(shop, "craze", attributes={"shelf": "toys"})
+    act(shop, *(event(name, "craze", NOW + 60 * turn) for turn, name in enumerate(USERS[:buyers])))
+    catch_up(live, shop)
+    assert np.mean(["craze" in ids(list_for(live, name)) for name in USERS[buyers:]]) > 0.5

@@ -84,12 +84,12 @@ class Scorer:
 
     def score(self, profile: Profile, items: Array, purpose: int = COMING) -> Ranked:
         """The scores that `top` would give these items, in the caller's order."""
-        lift = self._lift_of(profile, purpose, items)
+        lift = self.lift_of(profile, purpose, items)
         keys, scores, sources = self._ready().given(profile, purpose, items)[:3]
         return Ranked(keys, scores + lift, sources)
 
     def explain(self, profile: Profile, items: Array, purpose: int = COMING) -> Accounts:
-        lift = self._lift_of(profile, purpose, items)
+        lift = self.lift_of(profile, purpose, items)
         accounts = self._ready().explain(profile, purpose, items)
         if lift.any():
             accounts.shares[:, accounts.signals.index(NEW_ITEM.name)] += lift
@@ -141,7 +141,8 @@ class Scorer:
             return NO_LIFTS
         return lifts(self._ready(), profile, purpose, self.visible, self._new_item_share)
 
-    def _lift_of(self, profile: Profile, purpose: int, items: Array) -> Array:
+    def lift_of(self, profile: Profile, purpose: int, items: Array) -> Array:
+        """What is added to each item's score, so that new ones get their share of places."""
         keys, amounts = self._lifts(profile, purpose)
         lift: Array = (items[:, None] == keys) @ amounts
         return lift

@@ -48,7 +48,7 @@ def scored(live: Live, request: ListRequest, selection: Selection, keys: Array) 
 
 def trial_lifts(live: Live, profile: Profile, keys: Array, purpose: int = COMING) -> Array:
     """What these items' scores hold only because new items are tried out on some users."""
-    return live.scorer._lift_of(profile, purpose, keys) if isinstance(live.scorer, Scorer) else np.zeros(len(keys))
+    return live.scorer.lift_of(profile, purpose, keys) if isinstance(live.scorer, Scorer) else np.zeros(len(keys))
 
 
 def purpose_of(request: ListRequest) -> int:

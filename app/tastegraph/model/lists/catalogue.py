@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from tastegraph.model.lists.evidence import RANK
-from tastegraph.model.lists.layout import FRESH, SITUATIONS, START_MEDIUM, UNKNOWN_USER, Items, Plan
+from tastegraph.model.lists.layout import COLD, FRESH, SITUATIONS, START_MEDIUM, UNKNOWN_USER, Items, Plan
 from tastegraph.model.lists.tables import ListTables
 from tastegraph.model.signals.kinds import ByItem, ItemFacts
 from tastegraph.model.terms import Descriptions, best_holders
@@ -89,9 +89,10 @@ class Catalogue:
             if (learned := self._tables.numbers.get(name)) is not None:
                 facts = facts._replace(learned=np.where(facts.is_new, 0, learned.take(keys, mode="clip")))
             row[:] = reading.value(facts)
-        weights = self._plan.weights[:, FRESH, first : first + len(values)]
+        weights = self._plan.weights[:, :, first : first + len(values)]
         items.numbers[keys], items.is_cold[keys] = values.T, facts.is_new & (counts[ALL_TIME] < WARM_FROM)
-        items.appeal[:, keys] = weights[..., 0] @ values + weights[..., 1] @ np.sqrt(values)
+        appeal = weights[..., 0] @ values + weights[..., 1] @ np.sqrt(values)
+        items.appeal[:, keys] = np.where(items.is_cold[keys], appeal[:, COLD], appeal[:, FRESH])
 
         rivals = keys if len(keys) == len(self) else np.union1d(items.leaders, keys)
         rivals = rivals[~items.is_cold[rivals]]

@@ -20,6 +20,7 @@ GROUPS = (  # situations that are fitted together first, and then each alone
     [at.FIRST_STEPS, at.JUST_RETURNED, at.VISIT_MEDIUM, at.VISIT_LONG],
     [at.NEXT_MEDIUM, at.NEXT_LONG],
 )
+BY_TRAITS = at.FROM_ATTRIBUTES, at.FROM_TAGS
 MOST_POOLED, LEVEL_SAMPLE = 3_000, 100  # examples
 CANDIDATES, LEADERS, COLD_LEADERS = 200, 100, 40
 PULL_TO_FIRST, PULL_TO_GROUP = 0.5, 2.0  # in questions
@@ -39,7 +40,7 @@ class Freedom(NamedTuple):
     @classmethod
     def of(cls, readings: list[Reading], is_free: list[bool]) -> Self:
         """More of what the history says is never worse, so that a dislike cannot count for an item."""
-        floor = [0 if isinstance(own, Spread | Dot | Match) else -np.inf for own in readings]
+        floor = [0 if isinstance(own, Spread | Dot | Match) else own.first.least or -np.inf for own in readings]
         return cls(np.array(is_free), np.array(floor))
 
 
@@ -48,13 +49,15 @@ def fit_weights(tables: ListTables, examples: list[Example], cold: list[Example]
     readings, weights = [reading for _, reading in tables.columns], first_weights(tables.columns)
     described = Freedom.of(readings, [own.first.cold is not None for own in readings])
     cold_weights, cold_best = _fit_cold(cold, weights[at.START_LONG, at.COLD], described, n_hidden)
+    # The other weights on a history are fitted against counts that a cold item lacks, so they do not carry over.
+    of_history = described.is_free | [isinstance(own, Spread) and own.start not in BY_TRAITS for own in readings]
     for group in GROUPS:
         own = [example for example in examples if example.situation in group]
         weights[group] += (_fit_fresh(own, group, weights, readings) - weights[group, at.FRESH])[:, None]
         weights[group, at.SEEN] += _repeat_offsets(own, weights)
         sample = _choices(_thinned(own, LEVEL_SAMPLE), at.FRESH, only_hits=False)
         for situation in group:
-            weights[situation, at.COLD, described.is_free] = cold_weights[described.is_free]
+            weights[situation, at.COLD, of_history] = cold_weights[of_history]
             # A softmax cannot see the level of its scores, so cold items are placed among the others afterwards.
             level = _score_at(sample, weights[situation, at.FRESH], COLD_PLACE) if own else UNMEASURED_COLD_BEST
             weights[situation, at.COLD, tables.columns_of(NEW_ITEM.name)[:1], 0] += level - cold_best
@@ -65,7 +68,9 @@ def _fit_fresh(examples: list[Example], group: list[int], first: Array, readings
     """By situation of the group."""
     for_repeats = [isinstance(own, Habit) or (own.first.seen is not None and not own.first.usual) for own in readings]
     usual = Freedom.of(readings, [not only for only in for_repeats])
-    early = usual._replace(floor=usual.floor + [own.first.least for own in readings])
+    early = usual._replace(
+        floor=np.array([own.first.least or floor for own, floor in zip(readings, usual.floor, strict=True)])
+    )
     pooled = _fit(_choices(_thinned(examples, MOST_POOLED), at.FRESH), first[group[-1], at.FRESH], usual, PULL_TO_FIRST)
     fitted = []
     for situation in group:

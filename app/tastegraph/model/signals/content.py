@@ -33,7 +33,7 @@ ITEM_ATTRIBUTES = Signal(
     "attribute",
     (
         Match(HISTORY, ATTRIBUTES, First(0.8, alike=2.5, cold=2.0)),
-        Match(LATEST, ATTRIBUTES, First(0.2, in_visit=0.8, cold=0.5, least=1.5)),
+        Match(LATEST, ATTRIBUTES, First(0.2, in_visit=0.8, cold=0.5, least=2.0)),
     ),
     needs=Corpus.always,
     in_papers=True,

@@ -27,7 +27,9 @@ class First(NamedTuple):
     alike: float = 0.0  # for similar items, where nothing is fitted
     seen: float | None = None  # for a repeat
     cold: float | None = None  # for an item known by its description alone
-    least: float = 0.0  # that a fit may leave it early in a visit, where a list must follow what was just picked
+    # The least that a fit may leave it. One that reads the history is held to this only early in a visit, where a list
+    # must follow what was just picked.
+    least: float = 0.0
 
 
 class Spread(NamedTuple):

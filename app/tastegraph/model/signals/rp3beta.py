@@ -27,6 +27,6 @@ SHARED_AUDIENCE = Signal(
     "shared_audience",
     "It has many of the same fans as items that the user liked.",
     "item",
-    (Spread(LIKED, 3_000, First(0.7, alike=1.5)), Spread(THIS_VISIT, 800, First(0.1, in_visit=0.4))),
+    (Spread(LIKED, 3_000, First(0.7, alike=1.5)), Spread(THIS_VISIT, 800, First(0.1, in_visit=0.4, least=0.6))),
     rp3beta_edges,
 )

@@ -22,7 +22,7 @@ def log_count(half_life: int, facts: ItemFacts) -> Array:
 def surge(facts: ItemFacts) -> Array:
     """The share of an item's people who came in the last days. It nears 1 only when a crowd has just found it."""
     share: Array = facts.counts[TWO_DAYS] / (facts.counts[ALL_TIME] + SURGE_DAMPING)
-    return share**2
+    return share**4
 
 
 popularity = partial(log_count, ALL_TIME)
@@ -39,6 +39,9 @@ TRENDING = Signal(
     "trending",
     "Many people have taken it lately.",
     "trending",
-    (*(ByItem(partial(log_count, half_life), First(0.3)) for half_life in range(ALL_TIME)), ByItem(surge, First(4.0))),
+    (
+        *(ByItem(partial(log_count, half_life), First(0.3)) for half_life in range(ALL_TIME)),
+        ByItem(surge, First(12.0, least=12.0)),  # held rows with no craze in them cannot say that one would not matter
+    ),
     needs=Corpus.always,
 )
