@@ -7,9 +7,6 @@ Candidates are those whose likes lie nearest to it. Each is then scored by the i
 The last term favours active users, who are likelier to take anything.
 """
 
-import asyncio
-import time
-from collections.abc import Generator
 from itertools import islice
 from typing import TypedDict
 
@@ -24,19 +21,17 @@ from tastegraph.model.lists.layout import ALIKE, Ask
 from tastegraph.serving.answers import EVIDENCE, SimilarUser
 from tastegraph.serving.checks import check_condition
 from tastegraph.serving.facets import any_passes
-from tastegraph.serving.lists import TURN_SECONDS
 from tastegraph.serving.live import Live
 from tastegraph.serving.options import Rule, Rules
 from tastegraph.serving.rankers import trial_lifts
 from tastegraph.serving.rules import parse_filter
+from tastegraph.serving.turns import Steps, in_turns
 from tastegraph.sparse.rows import Array, row_of_each_cell
 
 NEIGHBOURS = 200  # items like this one, through whose fans candidates are found
 RIVALS = 10
 FEWEST_SCORED, SCORED_A_PLACE = 1_000, 3
 USERS_A_STEP = 2_048
-
-type Steps[Result] = Generator[None, None, Result]  # work that can be paused at each step
 
 
 class AudienceOptions(BaseModel):
@@ -63,16 +58,7 @@ def audience_of(live: Live, item_id: str, options: AudienceOptions) -> Audience:
 
 
 async def audience_in_turns(live: Live, item_id: str, options: AudienceOptions) -> Audience:
-    """Lets other requests in as it goes."""
-    steps, turn_ends = _audience(live, item_id, options), time.monotonic() + TURN_SECONDS
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return {"users": end.value, "model_id": live.model_id}
-        if time.monotonic() > turn_ends:
-            await asyncio.sleep(0)
-            turn_ends = time.monotonic() + TURN_SECONDS
+    return {"users": await in_turns(_audience(live, item_id, options)), "model_id": live.model_id}
 
 
 def _audience(live: Live, item_id: str, options: AudienceOptions) -> Steps[list[SimilarUser]]:

@@ -25,6 +25,8 @@ REMEMBERED_CELLS = 2**24  # of masks and boosts, each with a cell for every item
 MOST_REMEMBERED = 512
 REMEMBERED_SECONDS = 60  # a range such as `-30d..` moves with the clock
 
+type ChangedColumns = dict[str, tuple[Column, set[int]]]  # each with the codes of the values that it replaces
+
 
 class Strays(TypedDict):
     count: int
@@ -94,7 +96,18 @@ class Catalogue:
             self.titles += [None] * (size - len(self.titles))
             self._remembered.clear()
 
-    def update(self, items: Mapping[int, Entity | None]) -> None:
+    def columns_after(self, items: Mapping[int, Entity | None]) -> ChangedColumns:
+        """The slow part of `update`, which changes nothing. No list holds a deleted item, so its cells may stay."""
+        if not (written := list(filter(None, items.values()))):
+            return {}
+        touched = np.zeros(max(self.size, max(items) + 1), bool)
+        touched[[item.key for item in written]] = True
+        return {
+            name: (column, set(self.column(name).loose_codes[touched[self.column(name).items]].tolist()))
+            for name, column in replaced(self._columns, touched, columns_of(written)).items()
+        }
+
+    def update(self, items: Mapping[int, Entity | None], columns: ChangedColumns) -> None:
         """None is an item that was deleted."""
         self.grow(max(items) + 1)
         for key, item in items.items():
@@ -103,11 +116,9 @@ class Catalogue:
             self.names.assign(key, item.id if item else None)
             self.titles[key] = item.title if item else None
         self._visibility.update(items, self.deleted_ids)
-        touched = np.zeros(self.size, bool)
-        touched[list(items)] = True
-        for name, column in replaced(self._columns, touched, columns_of(filter(None, items.values()))).items():
-            old, self._columns[name] = self.column(name), column
-            self._former[name].update(old.loose_codes[touched[old.items]].tolist())
+        for name, (column, former_codes) in columns.items():
+            self._columns[name] = column
+            self._former[name].update(former_codes)
         self._review_visibility()
 
     def count_feedback(self, removed: Array, added: Array) -> None:

@@ -40,6 +40,7 @@ class Selection(NamedTuple):
     variants: Variants | None
     sunk: Mapping[int, float]  # by key, what being ignored takes from the score
     placed: Sequence[int] = ()  # already in the row, so they count toward its caps
+    scored: Ranked | None = None  # the request's candidates, if they were scored ahead, in turns
 
     def without(self, keys: Sequence[int], placed: Sequence[int] = ()) -> Selection:
         """Leaves out these items and their variants too."""

@@ -1,7 +1,5 @@
 """Answering a request for any kind of list: select what may be in it, rank that, and describe the entries."""
 
-import asyncio
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,45 +13,66 @@ from tastegraph.serving.cursor import encode_cursor
 from tastegraph.serving.listing import Selection, select
 from tastegraph.serving.live import Live
 from tastegraph.serving.predictions import predicted_ratings
-from tastegraph.serving.rankers import purpose_of, ranked
+from tastegraph.serving.rankers import candidate_keys, purpose_of, ranked, scored
 from tastegraph.serving.reasons import reasons_for
 from tastegraph.serving.request import ListRequest
 from tastegraph.serving.rules import parse_filter
+from tastegraph.serving.turns import Steps, at_once, in_turns, slices
 
 MOST_ENTRIES = 200_000  # in one batch of lists
 MOST_EXPLAINED = 1_000  # entries with reasons in one answer
-TURN_SECONDS = 0.002  # a batch lets other requests in this often
+SCORED_A_TURN, LISTED_A_TURN, EXPLAINED_A_TURN = 1_000, 500, 10
 
 
 def answer(live: Live, request: ListRequest) -> ItemList:
+    return at_once(answering(live, request))
+
+
+def answering(live: Live, request: ListRequest) -> Steps[ItemList]:
     _check_size(min(len(request.candidates), request.n), request, "Send fewer items, or a lower n.")
     check_request(live, request)
     selection = select(live, request)
+    if len(request.candidates) > SCORED_A_TURN:
+        selection = selection._replace(scored=(yield from _scoring(live, request, selection)))
     found = ranked(live, request, selection)
-    items, keys = entries(live, request, selection, found), found.keys
+    keys, size = found.keys, EXPLAINED_A_TURN if request.explain or request.because else LISTED_A_TURN
+    items = entries(live, request, selection, found) if len(keys) <= size else []
+    for part in slices(len(keys), size) if len(keys) > size else ():
+        yield
+        some = entries(live, request, selection, Ranked(*(column[part] for column in found)))
+        items += [entry for entry in some if entry["item_id"]]  # one that was deleted meanwhile has none
     if request.candidates:
-        unknown = dict(_unknown(live, request, selection)[: request.n - len(items)])
+        unknown = dict(_unknown(live, request, selection)[: request.n - len(keys)])
         items += [{"item_id": name, "title": None, "score": None, "source": "unknown"} for name in unknown]
         keys = np.append(keys, np.array(list(unknown.values()), np.int32))
     # A short page is the last, unless a cap held items back: the next page may take those.
-    has_more = len(items) == request.n or (items and selection.caps)
+    has_more = len(keys) == request.n or (items and selection.caps)
     cursor = encode_cursor(np.concatenate([selection.served, keys])) if has_more else None
     return {"items": items, "model_id": live.model_id, "next_cursor": cursor}
+
+
+def _scoring(live: Live, request: ListRequest, selection: Selection) -> Steps[Ranked]:
+    keys, parts = candidate_keys(live, request, selection), []
+    for part in slices(len(keys), SCORED_A_TURN):
+        yield
+        parts.append(scored(live, request, selection, keys[part]))
+    return Ranked(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 async def answer_each(live: Live, request: ListRequest, user_ids: Sequence[str]) -> ItemLists:
     _check_size(len(user_ids) * request.n, request, "Send fewer users, or a lower n.")
     if request.cursor and len(user_ids) > 1:
         raise InvalidInputError("cursor: a cursor belongs to one user's list. Ask for that user alone.")
+    return {"lists": await in_turns(_answering_each(live, request, user_ids)), "model_id": live.model_id}
+
+
+def _answering_each(live: Live, request: ListRequest, user_ids: Sequence[str]) -> Steps[list[UserItems]]:
     lists: list[UserItems] = []
-    turn_ends = time.monotonic() + TURN_SECONDS
     for user_id in user_ids:
-        found = answer(live, request.but(user_id=user_id))
+        found = yield from answering(live, request.but(user_id=user_id))
         lists.append({"user_id": user_id, "items": found["items"], "next_cursor": found["next_cursor"]})
-        if time.monotonic() > turn_ends:
-            await asyncio.sleep(0)
-            turn_ends = time.monotonic() + TURN_SECONDS
-    return {"lists": lists, "model_id": live.model_id}
+        yield
+    return lists
 
 
 def similar_users(live: Live, user_id: str, n: int) -> SimilarUsers:

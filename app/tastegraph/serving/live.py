@@ -14,10 +14,11 @@ from tastegraph.model.answers import Profile
 from tastegraph.model.data import Events, History, Trait, joined, take
 from tastegraph.model.feedback import patch
 from tastegraph.model.model import Model
-from tastegraph.model.scorer import Scorer
+from tastegraph.model.scorer import Description, Scorer
+from tastegraph.model.text import word_counts
 from tastegraph.model.trends import Trends
 from tastegraph.serving.baskets import Baskets, lines_of, pair_of
-from tastegraph.serving.catalogue import Catalogue
+from tastegraph.serving.catalogue import Catalogue, ChangedColumns
 from tastegraph.serving.companions import Lines
 from tastegraph.serving.details import Details
 from tastegraph.serving.fallback import Fallback
@@ -60,6 +61,8 @@ class Update(NamedTuple):
     added: tuple[Array, History]
     lines: Lines
     impressions: dict[int, Events]  # all that these users now have
+    columns: ChangedColumns
+    descriptions: dict[int, Description]  # those that the scorer must hear of
 
 
 class Live:
@@ -90,6 +93,7 @@ class Live:
         self._profiles: dict[int, Profile] = {}  # of users in either of those, once asked for
         self._complete, self._changes, self._copied_cells = True, 0, 0
         self._has_erasures = False
+        self._redescribed: set[int] = set()  # items that the scorer may know otherwise than the snapshot does
 
     def _start_scorer(self, model: Model) -> Scorer:
         scorer = Scorer(model, self.snapshot.data, self.settings.new_item_share)
@@ -174,7 +178,26 @@ class Live:
             events, impressions = take(events, ~np.isin(events.type, shown)), self.impressions.after(changes, shown)
         lines = lines_of(owners, added, events, self.totals.liking.liked_from)
         lost = np.concatenate(losers), joined(removed)
-        return Update(changes, histories, pairs, lost, (owners, added), lines, impressions)
+        columns, descriptions = self.catalogue.columns_after(changes.items), self._new_descriptions(changes)
+        return Update(changes, histories, pairs, lost, (owners, added), lines, impressions, columns, descriptions)
+
+    def _new_descriptions(self, changes: Changes) -> dict[int, Description]:
+        """A stock feed changes only what filters read, and so leaves nearly every item as the snapshot has it."""
+        if not (self._scorer and changes.items):
+            return {}
+        data, kinds = self.snapshot.data, changes.kinds["item"]
+        described: dict[int, Description] = {
+            key: (traits_of(item.attributes, item.tags, kinds), item.text) if item else ({}, "")
+            for key, item in changes.items.items()
+        }
+        words = word_counts([text for _, text in described.values()])
+        return {
+            key: (traits, text)
+            for place, (key, (traits, text)) in enumerate(described.items())
+            if key in self._redescribed
+            or traits != data.item_traits.row(key)
+            or not all(map(np.array_equal, words.row(place), data.words.row(key), strict=True))
+        }
 
     def apply(self, update: Update) -> None:
         changes = update.changes
@@ -189,7 +212,7 @@ class Live:
                 self.catalogue.names.assign(key, name)
         if changes.items:
             self.catalogue.deleted_ids.update(changes.deleted_ids)
-            self._update_items(changes.items)
+            self._update_items(update)
         for key, name in changes.user_ids.items():
             self.users.assign(key, name)
         for key, user in changes.users.items():
@@ -209,22 +232,24 @@ class Live:
         self.totals.grow(size)
         self.trends.grow(size)
 
-    def _update_items(self, items: Mapping[int, Entity | None]) -> None:
+    def _update_items(self, update: Update) -> None:
+        items = update.changes.items
         self._grow(max(items) + 1)
-        self.catalogue.update(items)
+        self.catalogue.update(items, update.columns)
         self.details.update(items)
         for key in (key for key, item in items.items() if item is None):
             self.totals.forget(key)
             self.trends.forget(key)
             self._profiles.clear()
         if self._scorer:
-            for key, item in items.items():
-                self._scorer.update_item(key, self._traits_of(item, "item"), item.text if item else "")
+            self._redescribed.update(update.descriptions)
+            for key, description in update.descriptions.items():
+                self._scorer.update_item(key, *description)
 
     def _update_user(self, key: int, user: Entity | None) -> None:
         self.users.assign(key, user.id if user else None)
         self.user_facets.update({key: user})
-        self._traits[key] = self._traits_of(user, "user")
+        self._traits[key] = traits_of(user.attributes, user.tags, self.kinds["user"]) if user else {}
         self._profiles.pop(key, None)
         if user is None:
             self._has_erasures = True
@@ -245,9 +270,6 @@ class Live:
         self.totals.add(added, 1)
         self.trends.replace(losers, removed, owners, added)
         self.baskets.replace(update.pairs, update.lines)
-
-    def _traits_of(self, entity: Entity | None, owner: Owner) -> dict[Trait, float]:
-        return traits_of(entity.attributes, entity.tags, self.kinds[owner]) if entity else {}
 
 
 _NO_CELLS, _NO_EVENTS = History.of(), Events.of()

@@ -9,24 +9,45 @@ from tastegraph.errors import ConflictError
 from tastegraph.model.answers import Predictions, Profile
 from tastegraph.serving.answers import EVIDENCE, OnePrediction, Prediction, PredictionList
 from tastegraph.serving.live import Live
+from tastegraph.serving.turns import Steps, at_once, slices
 from tastegraph.sparse.rows import Array
 
+PREDICTED_A_TURN, WORDED_A_TURN = 200, 1_000
 DECIMALS = 6  # about what a 32-bit float holds; more would show 4.2 as 4.199999809
 
 
 def predict(
     live: Live, user_ids: Sequence[str], item_ids: Sequence[str], times: Sequence[float | None] | None = None
 ) -> PredictionList:
+    return at_once(predicting(live, user_ids, item_ids, times))
+
+
+def predicting(
+    live: Live, user_ids: Sequence[str], item_ids: Sequence[str], times: Sequence[float | None] | None = None
+) -> Steps[PredictionList]:
     """A time is in seconds since 1970, and defaults to now."""
+    yield
     users, items = live.users.keys_of(user_ids), live.catalogue.names.keys_of(item_ids)
     when = np.full(len(users), np.nan) if times is None else np.array(times, np.float64)
     when[np.isnan(when)] = time.time()
-    found = _estimate(live, users, items, when, live.changed_profiles(users))
+    order, parts = np.argsort(users, kind="stable"), []  # a user's pairs share most of their work
+    for pairs in (order[part] for part in slices(len(order), PREDICTED_A_TURN)):
+        yield
+        parts.append(_estimate(live, users[pairs], items[pairs], when[pairs], live.changed_profiles(users[pairs])))
+    places = np.argsort(order)
+    whole, predictions = [np.concatenate(column)[places] for column in zip(*parts, strict=True)], []
+    for part in slices(len(order), WORDED_A_TURN):
+        yield
+        predictions += _worded(user_ids[part], item_ids[part], Predictions(*(column[part] for column in whole)))
+    return {"predictions": predictions, "model_id": live.model_id}
+
+
+def _worded(user_ids: Sequence[str], item_ids: Sequence[str], found: Predictions) -> list[Prediction]:
     columns = (
         *map(_rounded, (found.rating, found.neighbour_rating, found.confidence)),
         *(column.tolist() for column in (found.sources, found.user_neighbours, found.item_neighbours)),
     )
-    predictions: list[Prediction] = [
+    return [
         {
             "user_id": user_id,
             "item_id": item_id,
@@ -41,7 +62,6 @@ def predict(
             user_ids, item_ids, *columns, strict=True
         )
     ]
-    return {"predictions": predictions, "model_id": live.model_id}
 
 
 def predict_one(live: Live, user_id: str, item_id: str, time: float | None = None) -> OnePrediction:

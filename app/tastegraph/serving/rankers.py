@@ -60,12 +60,18 @@ def _recommendations(live: Live, request: ListRequest, selection: Selection) -> 
     return _asking(partial(live.scorer.top, selection.profile), selection, purpose_of(request), repeats)
 
 
-def _rank(live: Live, request: ListRequest, selection: Selection) -> Top:
-    """The caller's items, each once. Ties stay in the order given."""
+def candidate_keys(live: Live, request: ListRequest, selection: Selection) -> Array:
+    """Those of the caller's items that may be listed, each once."""
     keys = live.catalogue.names.keys_of(dict.fromkeys(request.candidates))
     keys = keys[(keys != NOBODY) & ~np.isin(keys, selection.excluded)]
-    keys = keys[selection.eligible[keys]]
-    _, scores, sources = scored(live, request, selection, keys)
+    return np.asarray(keys[selection.eligible[keys]])
+
+
+def _rank(live: Live, request: ListRequest, selection: Selection) -> Top:
+    """Ties stay in the order given."""
+    keys, scores, sources = selection.scored or scored(
+        live, request, selection, candidate_keys(live, request, selection)
+    )
     order = np.argsort(-scores, kind="stable")
 
     def top(n: int, eligible: Array) -> Ranked:

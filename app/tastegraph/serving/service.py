@@ -1,6 +1,7 @@
 """One server process's live state, with the tasks that keep it fresh. Use it from the event loop only."""
 
 import asyncio
+import sys
 
 from tastegraph.model.warming import warm_kernels
 from tastegraph.serving.baskets import warm_basket_kernel
@@ -11,6 +12,9 @@ from tastegraph.serving.writer import Writer
 from tastegraph.store.database import Database
 from tastegraph.store.keys import Scope, key_digest
 from tastegraph.store.writes import Write
+
+# A list takes the interpreter back several times from a thread that is writing or loading, by default after 5 ms each.
+SWITCH_SECONDS = 0.0002
 
 
 def warm_serving_kernels() -> None:
@@ -30,6 +34,7 @@ class Service(Follower):
 
     async def start(self) -> None:
         """Kernels are warmed even with no model, so that the first one to arrive is not kept waiting."""
+        sys.setswitchinterval(SWITCH_SECONDS)
         try:
             await asyncio.get_running_loop().run_in_executor(self._threads, warm_serving_kernels)
             await super().start()

@@ -20,6 +20,7 @@ from tastegraph.serving.options import (
     TogetherOptions,
 )
 from tastegraph.serving.request import ListRequest, request_for
+from tastegraph.serving.turns import in_turns
 from tastegraph.serving.visitor import Visitor
 from tastegraph.store.records import MAX_BATCH, Id
 from tastegraph.web.access import Call, Reader, Writer
@@ -61,13 +62,13 @@ class RankRequest(Visitor, RankOptions):
 @router.get("/users/{user_id}/recommendations")
 async def recommend(call: Reader, user_id: Id, query: PersonalQuery) -> ItemList:
     """A user's list. An unknown user gets popular items. `explain` needs write scope."""
-    return _answer(call, request_for("recommendations", query, user_id=user_id))
+    return await _answer(call, request_for("recommendations", query, user_id=user_id))
 
 
 @router.post("/recommendations")
 async def recommend_to_visitor(call: Reader, body: VisitorRequest) -> ItemList:
     """A list for a visitor or a user, with their basket or unsent events. Nothing is stored."""
-    return _answer(call, request_for("recommendations", body))
+    return await _answer(call, request_for("recommendations", body))
 
 
 @router.post("/recommendations/batch")
@@ -83,31 +84,31 @@ async def recommend_to_many(call: Reader, body: BatchRequest) -> ItemLists:
 @router.post("/rank")
 async def rank(call: Reader, body: RankRequest) -> ItemList:
     """The caller's items, best first for this user. Unknown ids go last."""
-    return _answer(call, request_for("rank", body, candidates=body.item_ids, item_ids=body.basket))
+    return await _answer(call, request_for("rank", body, candidates=body.item_ids, item_ids=body.basket))
 
 
 @router.get("/items/{item_id}/similar")
 async def similar_items(call: Reader, item_id: Id, query: Annotated[SharedOptions, Query()]) -> ItemList:
     """Items like this one."""
-    return _answer(call, request_for("similar", query, item_ids=[item_id]))
+    return await _answer(call, request_for("similar", query, item_ids=[item_id]))
 
 
 @router.get("/items/{item_id}/together")
 async def bought_together(call: Reader, item_id: Id, query: Annotated[TogetherOptions, Query()]) -> ItemList:
     """Items that share a basket with this one, or else a user and a day, corrected for popularity."""
-    return _answer(call, request_for("together", query, item_ids=[item_id]))
+    return await _answer(call, request_for("together", query, item_ids=[item_id]))
 
 
 @router.get("/popular")
 async def popular(call: Reader, query: PopularQuery) -> ItemList:
     """The items that most users like. With `type` and `days`, the best-sellers of a period."""
-    return _answer(call, request_for("popular", query))
+    return await _answer(call, request_for("popular", query))
 
 
 @router.get("/trending")
 async def trending(call: Reader, query: PopularQuery) -> ItemList:
     """The items that are rising now."""
-    return _answer(call, request_for("trending", query))
+    return await _answer(call, request_for("trending", query))
 
 
 @router.get("/users/{user_id}/interests")
@@ -122,8 +123,8 @@ async def audience(call: Writer, item_id: Id, query: Annotated[AudienceQuery, Qu
     return await audience_in_turns(call.service.live, item_id, query)
 
 
-def _answer(call: Call, request: ListRequest) -> ItemList:
-    answer = lists.answer(call.service.live, _permitted(call, request))
+async def _answer(call: Call, request: ListRequest) -> ItemList:
+    answer = await in_turns(lists.answering(call.service.live, _permitted(call, request)))
     count_list(call, answer["items"])
     return answer
 

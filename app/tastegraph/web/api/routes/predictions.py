@@ -8,6 +8,7 @@ from pydantic import Field, with_config
 
 from tastegraph.serving import predictions
 from tastegraph.serving.answers import OnePrediction, PredictionList
+from tastegraph.serving.turns import in_turns
 from tastegraph.store.records import MAX_BATCH, Id, Record, Timestamp
 from tastegraph.web.access import Reader
 from tastegraph.web.api.endpoint import Parameters
@@ -46,7 +47,7 @@ async def predict_many(call: Reader, body: Pairs) -> PredictionList:
     """A prediction for each pair, in the order given."""
     user_ids, item_ids = [pair["user_id"] for pair in body.pairs], [pair["item_id"] for pair in body.pairs]
     times = [instant.timestamp() if (instant := pair.get("timestamp")) else None for pair in body.pairs]
-    answer = predictions.predict(call.service.live, user_ids, item_ids, times)
+    answer = await in_turns(predictions.predicting(call.service.live, user_ids, item_ids, times))
     for source, count in Counter([entry["source"] for entry in answer["predictions"]]).items():
         call.metrics.count_answers("prediction", source, count)
     return answer
