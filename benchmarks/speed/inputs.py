@@ -76,7 +76,8 @@ class Input:
     def afresh(self):
         """With a store that has no model."""
         if self.model_bytes() is not None:
-            self.store.unlink()
+            for file in self.folder.glob("store.db*"):
+                shutil.rmtree(file) if file.is_dir() else file.unlink()
             self.load(self.url)
         return self
 
