@@ -123,6 +123,22 @@ def test_a_page_cannot_be_used_to_probe_attributes(send, guest):
     assert [entry["attributes"] for entry in row["items"]] == [{"year": 1990}] * 2
 
 
+def test_a_token_is_told_its_causes_but_no_private_attribute(server, send, public_key, name):
+    def causes(fields):
+        placement = {"options": {"because": True, "fields": fields}, "public": True}
+        server.ask("PUT", f"/v1/admin/placements/{name}", placement)
+        return str(
+            [entry["because"] for entry in send(token, "page", {"placements": [name]}).json()["rows"][0]["items"]]
+        )
+
+    server.post("/v1/users", {"user_id": name, "tags": ["Horror"]})
+    token = server.post("/v1/tokens", {"user_id": name})["token"]
+    assert "Horror" in causes(["genres"])
+    assert "Horror" not in causes(["year"])
+    assert send(public_key, "page", {"placements": [name]}).status_code == 403
+    server.delete(f"/v1/admin/placements/{name}")
+
+
 def test_a_browsers_events_are_not_believed(server, send, guest, name):
     boast = VIEW | {
         "type": "add_to_cart",

@@ -2,7 +2,7 @@
  * Tastegraph in a page: <script type="module" src="https://HOST/tastegraph.js" data-key="PUBLIC_KEY"></script>
  *
  * @typedef {{item_id: string, title: string | null, attributes?: Record<string, unknown>,
- *   because?: {kind: string, title?: string | null, value?: string}}} Entry
+ *   because?: {kind: string, text: string}}} Entry
  * @typedef {{placement: string, list_id: string | null, arm: string | null, items: Entry[]}} Row
  * @typedef {{item_ids?: string[], where?: string[], exclude?: string[]}} Context
  * @typedef {{type: string, item_id: string, event_id: string, list_id?: string | null}} Action
@@ -238,7 +238,7 @@ const URL_ATTRIBUTES = ["a href", "img src"];
 
 /** Only in places where a value cannot be taken for code. @param {DocumentFragment} copy @param {Entry} entry */
 function fill(copy, { item_id, title, attributes, because }) {
-  const values = new Map(Object.entries({ ...attributes, item_id, title, because: because?.title ?? because?.value }));
+  const values = new Map(Object.entries({ ...attributes, item_id, title, because: because?.text }));
   /** @param {string} text @param {(value: string, at: number) => string} escape */
   const filled = (text, escape = (value) => value) =>
     text.replace(BLANK, (_, name, at) => escape([values.get(name) ?? []].flat().join(", "), at));
