@@ -35,6 +35,7 @@ def upgrade() -> None:
         "uncounted",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
         sa.Column("user_key", sa.Integer(), nullable=False),
+        sa.Column("day", sa.Integer(), nullable=False),
     )
     op.create_table(
         "ab_tests",

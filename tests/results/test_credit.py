@@ -80,7 +80,7 @@ def test_order_retries_and_files_give_the_same_totals(new_spot):
         spot, dice = new_spot(), random.Random(1)
         kinds = ["impression", "click", "purchase", "purchase", "refund"]
         events = [
-            spot.event(dice.choice(kinds), dice.choice("abc"), -n / 2, list_id=spot.list_id(), value=n + 0.1)
+            spot.event(dice.choice(kinds), dice.choice("abc"), -n / 4, list_id=spot.list_id(), value=n + 0.1)
             for n in range(30)
         ]
         if attempt == 0:
@@ -95,6 +95,14 @@ def test_order_retries_and_files_give_the_same_totals(new_spot):
         outcomes.append(spot.earned() | {"placement": None})
     assert outcomes[0]["revenue"] > 0
     assert outcomes[0] == outcomes[1] == outcomes[2]
+
+
+def test_a_late_purchase_takes_over_the_refund_of_an_older_one(spot):
+    click_and_buy(spot)
+    spot.send(spot.event("refund", "b", 0.2))
+    assert spot.sales() == (1, 0, 0)
+    spot.send(spot.event("purchase", "b", 0.1, value=5.0))
+    assert spot.sales() == (1, 1, 19.99)
 
 
 def test_a_withdrawn_click_takes_its_sale_with_it(spot):

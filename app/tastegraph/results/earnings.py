@@ -64,7 +64,7 @@ class Period:
             raise InvalidInputError("until: it is before from. Put the earlier date in from.")
 
     def holds(self, table: Table) -> ColumnElement[bool]:
-        return table.c.day.between(*((day - EPOCH.date()).days for day in (self.start, self._last)))
+        return table.c.day.between((self.start - EPOCH.date()).days, (self._last - EPOCH.date()).days)
 
 
 def earnings(connection: Connection, period: Period, placement: str | None = None) -> list[Earnings]:

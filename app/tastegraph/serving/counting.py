@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 2.0  # about what a crash loses
 WORK_SECONDS = 1.0  # so a backlog takes at most a third of a server's time
+PATIENCE_SECONDS = 0.3
 
 
 class Counter:
@@ -22,38 +23,45 @@ class Counter:
     def __init__(self, database: Database) -> None:
         self._database, self._thread = database, ThreadPoolExecutor(1, "tastegraph-counting")
         self.showings = Showings()  # read it afresh for each page
-        self._stopping = asyncio.Event()
+        self._round: asyncio.Task[None] | None = None
 
     def start(self) -> None:
         self._task = asyncio.create_task(self._run())
 
     async def stop(self) -> None:
-        self._stopping.set()
-        await self._task
+        self._task.cancel()
+        if self._round:
+            await self._round
+        with suppress(UnavailableError):
+            await self._save()
         self._thread.shutdown(wait=False)
 
-    async def catch_up(self, seconds: float = WORK_SECONDS / 4) -> None:
-        """Save what this process has shown, then credit new events. If the store is busy or away, that waits."""
-        loop, taken = asyncio.get_running_loop(), self.showings
-        with suppress(UnavailableError):
-            if taken.lists or taken.meetings:
-                self.showings = Showings()
-                try:
-                    await loop.run_in_executor(self._thread, save_showings, self._database, taken)
-                except UnavailableError:
-                    taken.extend(self.showings)
-                    self.showings = taken
-                    raise
-            await loop.run_in_executor(self._thread, count_waiting, self._database, seconds)
+    async def catch_up(self, patience: float | None = PATIENCE_SECONDS) -> None:
+        """Count what is waiting, or join the round that is under way. A report need not wait for its end."""
+        if self._round is None or self._round.done():
+            self._round = asyncio.create_task(self._count())
+        await asyncio.wait([self._round], timeout=patience)
 
     async def _run(self) -> None:
-        is_last = False
-        while not is_last:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(PAUSE_SECONDS):
-                    await self._stopping.wait()
-            is_last = self._stopping.is_set()
-            try:
-                await self.catch_up(0 if is_last else WORK_SECONDS)
-            except Exception:
-                logger.exception("Results could not be counted, and will be tried again.")
+        while True:
+            await asyncio.sleep(PAUSE_SECONDS)
+            await self.catch_up(patience=None)
+
+    async def _count(self) -> None:
+        try:
+            await self._save()
+            await asyncio.get_running_loop().run_in_executor(self._thread, count_waiting, self._database, WORK_SECONDS)
+        except UnavailableError:
+            pass  # the follower logs an outage
+        except Exception:
+            logger.exception("Results could not be counted.")
+
+    async def _save(self) -> None:
+        taken, self.showings = self.showings, Showings()
+        try:
+            if taken.lists:
+                await asyncio.get_running_loop().run_in_executor(self._thread, save_showings, self._database, taken)
+        except UnavailableError:
+            taken.extend(self.showings)
+            self.showings = taken
+            raise

@@ -1,6 +1,6 @@
 """Writing feedback by the million. Frames come in with ids, and have at most one row for each identity."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any
 
@@ -50,10 +50,12 @@ def insert_records(kind: RecordKind, transaction: Transaction, records: pl.DataF
 insert_ratings, insert_events, insert_tags = (partial(insert_records, kind) for kind in (RATINGS, EVENTS, TAGS))
 
 
-def _counted_users(transaction: Transaction, events: pl.DataFrame) -> pl.Series:
+def _counted_users(transaction: Transaction, events: pl.DataFrame) -> Iterator[tuple[int, int]]:
     types = [key for name, key in read_event_types(transaction.connection).items() if is_counted(name)]
     is_recent = pl.col("time") >= transaction.state.results_floor * DAY - WINDOW
-    return events.filter(pl.col("type_key").is_in(types), is_recent)["user_key"].unique()
+    return (
+        events.filter(pl.col("type_key").is_in(types), is_recent).group_by("user_key").agg(pl.min("time")).iter_rows()
+    )
 
 
 def merge_events(rows: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from tastegraph.store.feedback.kind import Fields, RecordKind
 from tastegraph.store.identity import OWNER_OF, find_keys, require_key, resolve_keys
 from tastegraph.store.limits import check_trait_limit
 from tastegraph.store.records import Record
-from tastegraph.store.results.queue import enqueue, is_counted
+from tastegraph.store.results.queue import EVER, enqueue, is_counted
 from tastegraph.store.tables import NO_KEY
 from tastegraph.store.times import latest_allowed, now, to_stored
 from tastegraph.store.transaction import Transaction
@@ -56,7 +56,11 @@ def save(kind: RecordKind, transaction: Transaction, rows: list[Fields]) -> None
     impressions = sum(kind_of(row.get("type") or "") == "impression" for row in rows)  # no reason to train again
     account_for(kind, transaction, users, items, len(pairs) - impressions)
     touch(kind, transaction, pairs)
-    counted = (user for user, row in zip(users, rows, strict=True) if is_counted(row.get("type", "")))
+    counted = (
+        (cells["user_key"], cells["time"])
+        for cells, row in zip(stored, rows, strict=True)
+        if is_counted(row.get("type", ""))
+    )
     enqueue(connection, transaction.state, counted)
 
 
@@ -92,7 +96,7 @@ def withdraw(kind: RecordKind, transaction: Transaction, match: Fields) -> None:
     if not pairs:
         raise NotFoundError(f"There is no such {table.name.removesuffix('s')}. It may have been withdrawn already.")
     touch(kind, transaction, pairs)
-    enqueue(connection, transaction.state, (user for user, _ in pairs if "type" in kind.parts))
+    enqueue(connection, transaction.state, ((user, EVER) for user, _ in pairs if "type" in kind.parts))
 
 
 def _as_stored(fields: Fields) -> Fields:

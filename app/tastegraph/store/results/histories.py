@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 from tastegraph.event_types import kind_of
 from tastegraph.store.feedback.events import events
 from tastegraph.store.identity import read_aliases, read_event_types
-from tastegraph.store.results.credit import COUNTED, WINDOW, Act, Exposure, Variants
+from tastegraph.store.results.credit import CLICK, COUNTED, WINDOW, Act, Exposure, Variants
 from tastegraph.store.results.list_ids import mark, read_list_id, viewer_of
 from tastegraph.store.results.tables import ab_tests, meetings
 from tastegraph.store.signing import keyed_hash
@@ -30,21 +30,23 @@ class History(NamedTuple):
     exposures: list[Exposure]
 
 
-def read_histories(connection: Connection, state: State, keys: Collection[int]) -> dict[int, History]:
-    """By key, for those of these users who exist."""
+def read_histories(connection: Connection, state: State, keys: Collection[int], first_day: int) -> dict[int, History]:
+    """By key, for those of these users who exist: as much as the days from `first_day` depend on."""
     named = rows_by_key(connection, select(*users.c["key", "id"]), users.c["key"], keys)
     histories = {key: History(keyed_hash(state.secret, user_id), [], []) for key, user_id in named}
-    _add_acts(connection, state, histories)
+    _add_acts(connection, state, histories, first_day * DAY)
     _add_exposures(connection, histories)
     return histories
 
 
-def _add_acts(connection: Connection, state: State, histories: dict[int, History]) -> None:
+def _add_acts(connection: Connection, state: State, histories: dict[int, History], since: int) -> None:
     viewers = {key: {None, viewer_of(history.person)} for key, history in histories.items()}
     for key, old_ids in read_aliases(connection, histories).items():
         viewers[key].update(viewer_of(keyed_hash(state.secret, old_id)) for old_id in old_ids)
     kinds = {key: kind for name, key in read_event_types(connection).items() if (kind := kind_of(name)) in COUNTED}
-    query = _EVENTS.where(events.c.type_key.in_(kinds), events.c.time >= state.results_floor * DAY - WINDOW)
+    clicks = [key for key, kind in kinds.items() if kind == CLICK]
+    is_needed = (events.c.time >= since) | (events.c.type_key.in_(clicks) & (events.c.time >= since - WINDOW))
+    query = _EVENTS.where(events.c.type_key.in_(kinds), is_needed)
     query = query.where(*not_deleted(connection, events))
     read = cache(partial(read_list_id, state.secret))
     for user, time, kind, item, basket, value, list_id, item_id in rows_by_key(

@@ -12,12 +12,13 @@ from sqlalchemy import Connection, Table, bindparam, delete, func, insert, selec
 
 from tastegraph.store.database import Database, Lock, on_postgres
 from tastegraph.store.results import queue
-from tastegraph.store.results.credit import COUNTS, Lines, credit
+from tastegraph.store.results.credit import COUNTS, REFUND, Lines, credit
 from tastegraph.store.results.histories import History, read_histories, variants_in
 from tastegraph.store.results.tables import credits, daily_totals, item_totals, meetings
 from tastegraph.store.state import State, read_state
 from tastegraph.store.statements import execute_rows, rows_by_key, upsert
 from tastegraph.store.tables import items
+from tastegraph.store.times import DAY, now
 from tastegraph.store.transaction import Transaction
 
 USERS_IN_A_BATCH = 100  # each batch is one commit, which other writers to SQLite wait for
@@ -35,17 +36,19 @@ _ADD_TO_MEETING = (
 )
 
 
-def count_waiting(database: Database, seconds: float = inf) -> bool:
-    """Credit queued users, for about this long. Returns whether none is left. Any number of processes may call it."""
+def count_waiting(database: Database, seconds: float = inf) -> None:
+    """Credit queued users, for at most about this long. Any number of processes may call it."""
     deadline = time.monotonic() + seconds
-    while True:
-        with database.connect() as connection:
-            if not queue.is_waiting(connection):
-                return True
-        if time.monotonic() > deadline:
-            return False
+    with database.connect() as connection:
+        is_done = not queue.is_waiting(connection)
+    while not is_done and time.monotonic() < deadline:
         with database.write(Lock.RESULTS) as connection:
-            recount(connection, read_state(connection), queue.take(connection, USERS_IN_A_BATCH))
+            first_days, is_done = queue.take(connection, USERS_IN_A_BATCH)
+            state = read_state(connection)
+            # Most changes are of today. Those users must not be read from the day of somebody's late event.
+            for is_new in (True, False):
+                if users := {user: day for user, day in first_days.items() if (day >= now() // DAY - 1) == is_new}:
+                    recount(connection, state, users, min(users.values()))
         time.sleep(PAUSE_SECONDS)
 
 
@@ -65,12 +68,18 @@ def keeping_totals(transaction: Transaction, keys: Collection[int]) -> Iterator[
     hold_results(connection)
     credited = recount(connection, state, keys)
     yield
-    write_ledger(connection, credited, _earned(connection, state, read_histories(connection, state, keys)))
+    histories = read_histories(connection, state, keys, state.results_floor)
+    write_ledger(connection, credited, _earned(connection, histories, state.results_floor))
 
 
-def recount(connection: Connection, state: State, keys: Collection[int]) -> Ledger:
-    histories = read_histories(connection, state, keys)
-    old, new = read_ledger(connection, keys), _earned(connection, state, histories)
+def recount(connection: Connection, state: State, keys: Collection[int], first_day: int = 0) -> Ledger:
+    """From that day on. An event cannot change the credit of days before its own, unless a refund reaches back."""
+    first_day = max(first_day, state.results_floor)
+    histories = read_histories(connection, state, keys, first_day)
+    refunded = [user for user, history in histories.items() if any(act.kind == REFUND for act in history.acts)]
+    if refunded and first_day > state.results_floor:
+        recount(connection, state, refunded)
+    old, new = read_ledger(connection, keys, first_day), _earned(connection, histories, first_day)
     by_place: Sums = {}
     by_item: Sums = {}
     by_meeting: Sums = {}
@@ -90,13 +99,13 @@ def recount(connection: Connection, state: State, keys: Collection[int]) -> Ledg
     return new
 
 
-def _earned(connection: Connection, state: State, histories: Mapping[int, History]) -> Ledger:
+def _earned(connection: Connection, histories: Mapping[int, History], first_day: int) -> Ledger:
     are_variants = variants_in(connection)
     return {
         (user, day): lines
         for user, history in histories.items()
         for day, lines in credit(history.acts, history.exposures, are_variants).items()
-        if day >= state.results_floor
+        if day >= first_day
     }
 
 
@@ -107,7 +116,7 @@ def _changes(connection: Connection, old: Ledger, new: Ledger) -> list[tuple[int
         before, after = old.get((user, day), {}), new.get((user, day), {})
         for line, counts in after.items():
             if counts != (earlier := before.get(line, nothing)):
-                changes.append((user, day, line, [now - then for now, then in zip(counts, earlier, strict=True)]))
+                changes.append((user, day, line, [later - then for later, then in zip(counts, earlier, strict=True)]))
         for line in before.keys() - after.keys():
             lost[line[1]].append((user, day, line, [-then for then in before[line]]))
     for (item,) in rows_by_key(connection, select(items.c["key"]), items.c["key"], lost):
@@ -127,10 +136,12 @@ def add_to_totals(connection: Connection, table: Table, names: Sequence[str], su
         connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=added), rows)
 
 
-def read_ledger(connection: Connection, keys: Collection[int]) -> Ledger:
+def read_ledger(connection: Connection, keys: Collection[int], first_day: int = 0) -> Ledger:
+    # Adding 0 keeps the database off the index of days, which has every user's.
+    query = select(credits).where(credits.c.day + 0 >= first_day)
     return {
         (user, day): {(line[0], line[1], line[2]): line[3:] for line in orjson.loads(lines)}
-        for user, day, lines in rows_by_key(connection, select(credits), credits.c.user_key, keys)
+        for user, day, lines in rows_by_key(connection, query, credits.c.user_key, keys)
     }
 
 

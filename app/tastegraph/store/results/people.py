@@ -34,7 +34,7 @@ def merge_results(transaction: Transaction, account: int, guest_id: str, guest: 
             for line, counts in lines.items():
                 add_up(joined.setdefault((account, day), {}), line, counts)
         write_ledger(connection, apart, joined)
-    queue.enqueue(connection, state, [account])
+    queue.enqueue(connection, state, [(account, queue.EVER)])
 
 
 def erase_credits(transaction: Transaction, key: int) -> None:

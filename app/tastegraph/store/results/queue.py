@@ -8,6 +8,9 @@ from tastegraph.event_types import kind_of
 from tastegraph.store.results.credit import COUNTED
 from tastegraph.store.results.tables import uncounted
 from tastegraph.store.state import State
+from tastegraph.store.times import DAY
+
+EVER = 0
 
 _NEWEST = select(uncounted.c.id).order_by(uncounted.c.id.desc())
 
@@ -21,16 +24,22 @@ def has_results(state: State) -> bool:
     return state.placements_revision > 0
 
 
-def enqueue(connection: Connection, state: State, user_keys: Iterable[int]) -> None:
-    if has_results(state) and (rows := [{"user_key": key} for key in set(user_keys)]):
-        connection.execute(insert(uncounted), rows)
+def enqueue(connection: Connection, state: State, changes: Iterable[tuple[int, int]]) -> None:
+    """Each change is a user's key and the time of an event, or EVER."""
+    if has_results(state) and (days := _earliest((user, max(time, EVER) // DAY) for user, time in changes)):
+        connection.execute(insert(uncounted), [{"user_key": user, "day": day} for user, day in days.items()])
 
 
 def is_waiting(connection: Connection) -> bool:
     return connection.scalar(_NEWEST.limit(1)) is not None
 
 
-def take(connection: Connection, most: int) -> set[int]:
-    """Newest first, so that live traffic does not wait behind an import."""
+def take(connection: Connection, most: int) -> tuple[dict[int, int], bool]:
+    """Users with their first changed day, and whether they are the last. Newest first, so no import holds up sales."""
     taken = delete(uncounted).where(uncounted.c.id.in_(_NEWEST.limit(most)))
-    return set(connection.scalars(taken.returning(uncounted.c.user_key)))
+    rows = [(user, day) for user, day in connection.execute(taken.returning(uncounted.c.user_key, uncounted.c.day))]
+    return _earliest(rows), len(rows) < most
+
+
+def _earliest(days: Iterable[tuple[int, int]]) -> dict[int, int]:
+    return dict(sorted(days, reverse=True))  # the last of a key stays

@@ -69,4 +69,4 @@ def _save_meetings(connection: Connection, showings: Showings) -> None:
         since = min(row["time"] for row in rows.values()) - MICROSECONDS
         query = select(events.c.user_key).where(events.c.time >= since).distinct()
         active = rows_by_key(connection, query, events.c.user_key, find_keys(connection, users, met).values())
-        queue.enqueue(connection, state, (key for (key,) in active))
+        queue.enqueue(connection, state, ((key, since) for (key,) in active))

@@ -50,6 +50,7 @@ uncounted = Table(
     metadata,
     Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     required("user_key", Integer),
+    required("day", Integer),  # of the earliest change
 )
 
 ab_tests = Table(
