@@ -82,10 +82,19 @@ def test_a_sample_is_drawn_from_every_period_and_scaled_up(monkeypatch, limit, v
 @pytest.mark.parametrize("views_a_day", [10, 300, 10_000])
 def test_a_crawler_puts_nothing_beside_any_item(items, views_a_day):
     chance = np.random.default_rng(0)
-    crawl = [(600, item, 600 + view // views_a_day) for view, item in enumerate(chance.integers(items, size=10_000))]
+    # Views have no basket id, so a basket is a day and a user.
+    crawl = [
+        (600, item, view // views_a_day << 32 | 600) for view, item in enumerate(chance.integers(items, size=10_000))
+    ]
     crawled = baskets_of(shoppers(items, chance) + crawl)
     listed = [(item, other) for item in range(items) for other in best_ten(crawled.companions(item, (0,), items), item)]
     assert len(listed) > 4 * min(items, 300) and all(item % 10 == other % 10 for item, other in listed)
+
+
+def test_a_huge_order_is_listed_but_after_what_ordinary_baskets_hold():
+    rows = shoppers(300, np.random.default_rng(0)) + [(600, item, 7_777) for item in range(300)]
+    scores = baskets_of(rows).companions(0, (0,), 300)
+    assert np.isfinite(scores).all() and all(other % 10 == 0 for other in best_ten(scores, 0))
 
 
 def test_thirty_baskets_of_one_user_count_as_one():

@@ -120,7 +120,11 @@ class Baskets:
         people, histories = self._totals_of(Period(kinds))
         weights = _weights(counts, SMALL_BASKET) * _weights(histories[sample], SHORT_HISTORY)
         votes = np.bincount(items, weights.repeat(counts))
-        others = np.flatnonzero(votes >= FEWEST_VOTES)
+        # A basket with an id is an order and no crawl, so its items are listed however little each weighs.
+        has_order = np.bincount(read.person, read.basket & LOW_HALF != sample[read.person]) > 0
+        is_listed = votes >= FEWEST_VOTES
+        is_listed[items[(has_order & (weights < FEWEST_VOTES)).repeat(counts)]] = True
+        others = np.flatnonzero(is_listed)
         estimates = votes[others] * (people[item] / len(sample))
         scores[others] = np.log(estimates / (people[others] + (DAMPING * people[item] + 1)))
         return scores
