@@ -65,6 +65,19 @@ def test_case_and_spacing_matter_only_where_an_item_has_the_value_as_written(sto
     assert {value: kept_by(live, f"shelf:{value}") for value in expected} == expected
 
 
+@pytest.mark.parametrize(
+    ("where", "advice"),
+    [("genre:Sci+Fi", "Write genre:Sci Fi"), ("sale:1", "Write sale:true"), ("genre:Sci*", "no wildcards")],
+)
+def test_a_value_in_another_notation_is_named_with_its_spelling(store, where, advice):
+    put_item(store, "a", attributes={"genre": "Sci Fi", "sale": True})
+    put_item(store, "b", attributes={"genre": "C++", "sale": False})
+    live = open_live(store)
+    with pytest.raises(InvalidInputError, match=advice):
+        list_for(live, "u", where=[where])
+    assert ids(list_for(live, "u", where=["genre:C++"])) == ["b"]
+
+
 def test_dates_are_filtered_by_range(store):
     live = live_with(
         store, "added", ["2025-02-28", "2025-03-01", "2025-03-01T18:00:00Z", "2025-03-02T01:00+08:00", None]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from string import ascii_lowercase
+from urllib.parse import unquote_plus
 
 import numpy as np
 
@@ -18,6 +19,7 @@ MOST_RESPELLED = 3  # absent values of one filter, as each takes a thousand hash
 # A letter more, less or wrong makes one short word another, as with Shirt and Skirt. Swapped letters seldom do.
 SHORTEST_MISSPELT, SHORTEST_SWAPPED, LONGEST_MISSPELT = 6, 4, 40
 
+_FLAGS = {"1": "true", "yes": "true", "0": "false", "no": "false"}
 _COMPARISON = re.compile(r"([<>])=?\s*(.+)", re.DOTALL)
 _DECORATED = re.compile(r"""(!=?|-|not\s)?[\s="'\[(]*(.*?)["'\])]?["'\])]?""", re.DOTALL | re.IGNORECASE)
 _JOINT = re.compile(r"[,;&]|\b(?:AND|OR|and|or)\b")
@@ -41,6 +43,10 @@ def slip_in(rule: Filter, column: Column, attributes: Collection[str], former: C
             return f"no item's {name} fits this range, which is of {kind}. {_range_advice(name, dates)}"
     is_ordered = len(column.items) > 0 and (numbers.all() or dates.all())
     for value in map(str.strip, rule.values[:MOST_CHECKED]):
+        # A value that was escaped for a URL twice, or another way to write a flag.
+        meant = _FLAGS.get(value.lower()) or unquote_plus(value)
+        if meant != value and not numbers.any() and column.cells_like([meant]).any() > column.cells_like([value]).any():
+            return f"no item has this value. Write {name}:{meant}."
         if as_number(value) is None and as_time(value) is None and not column.cells_like([value]).any():
             if advice := _respelling(name, value, column, attributes):
                 return advice
@@ -50,8 +56,8 @@ def slip_in(rule: Filter, column: Column, attributes: Collection[str], former: C
     for value in absent[:MOST_RESPELLED]:
         near = _one_slip_from(value)
         for at in np.flatnonzero(np.isin(loose_codes(near), column.loose_codes))[:1]:
-            meant = f"If you do mean {value}, put a backslash before it."
-            return f"none has the value {value!r}. Did you mean {name}:{near[at]}? {meant}"
+            way_out = f"If you do mean {value}, put a backslash before it."
+            return f"none has the value {value!r}. Did you mean {name}:{near[at]}? {way_out}"
     return None
 
 
@@ -77,6 +83,8 @@ def _respelling(name: str, value: str, column: Column, attributes: Collection[st
     if comparison := _COMPARISON.fullmatch(value):
         bounds = f"..{comparison[2]}" if comparison[1] == "<" else f"{comparison[2]}.."
         return f"there is no < or >. Write the range {name}:{bounds}, which includes its end."
+    if value.endswith("*"):
+        return f"there are no wildcards. Name each value in full, as in {name}:this|that."
     parts = [part.strip() for part in _JOINT.split(value)]
     if len(parts) > 1 and column.cells_like(parts).any():
         return f"for any of several values write {name}:{'|'.join(parts)}, and for all of them a filter for each."
