@@ -89,6 +89,7 @@ def test_a_header_of_loose_names_is_found_below_a_title(store):
 def test_a_weight_in_an_order_is_not_taken_for_the_count(store):
     assert "count = weight" in store.load("events", "user,item,weight\nu,a,3\n")
     assert "--ignore Weight" in store.refusal("events", "order_id,user,item,Weight\n1,u,a,250\n")
+    assert "--ignore weight" in store.refusal("events", "customer,sku,weight,date\nu,a,250,2024-03-01\n")
 
 
 @pytest.mark.parametrize(

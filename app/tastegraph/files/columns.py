@@ -156,7 +156,8 @@ def assign_roles(header: Sequence[str], kind: FileKind, options: ImportOptions) 
     others = {place: name for place, name in enumerate(names) if place not in fields.values() and name is not None}
     if kind not in WITH_ATTRIBUTES:
         unused = [name for name in others.values() if name]
-        if "count" in fields and (unused or "basket_id" in fields or options.event_type):
+        is_of_goods = any(word in plain(name or "") for name in names for word in ("sku", "product", "customer"))
+        if "count" in fields and (unused or is_of_goods or "basket_id" in fields or options.event_type):
             _refuse_weight_as_count(names[fields["count"]] or "")
         return Roles(fields, {}, {}, unused)
     if JSON_TAGS in names:

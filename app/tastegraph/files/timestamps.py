@@ -195,7 +195,7 @@ def _zone_called(name: str, stated: str) -> str:
         return name
     raise InvalidInputError(
         f"The times are in {name}, which does not tell their zone for certain. "
-        "Name the zone that uses it, as in --timezone America/New_York."
+        "Name the zone that uses it with --timezone, such as Europe/Paris for CET or America/New_York for EST."
     )
 
 
