@@ -165,7 +165,7 @@ def test_a_poor_model_does_not_replace_a_serving_one(store, cli, monkeypatch):
 def test_a_model_that_is_not_finite_never_serves_even_as_the_only_one(store, cli, monkeypatch):
     def broken(*arguments, **options):
         model = train(*arguments, **options)
-        model.list_blend.weights[...] = float("nan")
+        model.lists.edges.data[...] = float("nan")
         return dataclasses.replace(model, objection="It is not finite.")
 
     monkeypatch.setattr(running, "train", broken)
