@@ -59,7 +59,10 @@ def obstacle(live: Live, request: ListRequest, selection: Selection, item_id: st
     if not catalogue.visible[key]:
         return "hidden", "It is hidden from every list, or only feedback names it and the catalogue does not."
     if not request.repeats and key in with_seen(None, selection.profile.history):
-        return "seen", "The user has already seen it. Ask for repeats to allow it."
+        history = selection.profile.history
+        (time,) = history.time[history.item == key]
+        day = "" if np.isnan(time) else f", last on {np.datetime64(int(time), 's').astype('M8[D]')}"
+        return "seen", f"The user has already seen it{day}. Allow repeats to list it again."
     if item_id in request.exclude:
         return "excluded", "The request excludes it."
     if key in selection.served:

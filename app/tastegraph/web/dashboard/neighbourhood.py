@@ -1,13 +1,13 @@
 """A small piece of the graph around one user, as nodes in columns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from tastegraph.serving.answers import Entry
-from tastegraph.serving.causes import strongest_causes
+from tastegraph.serving.answers import Because, Entry
 from tastegraph.serving.lists import similar_users
 from tastegraph.serving.live import Live
 from tastegraph.web.dashboard.rendering import label, link
@@ -53,10 +53,10 @@ def neighbours_of(live: Live, user_id: str, listed: Sequence[Entry]) -> list[Nei
 
 def picture_of(user_id: str, listed: Sequence[Entry], neighbours: Sequence[Neighbour]) -> Picture | None:
     """What drives the user's list, the users most like them, and which of the listed items those have feedback on."""
-    causes = strongest_causes((signal for entry in listed for signal in entry["reasons"]), NODES_A_COLUMN)
-    if not causes and not neighbours:
+    if not neighbours and all(entry["source"] == "popularity" for entry in listed):
         return None
-    own = _column(CAUSES, [_item(*cause) if cause.item_id else ("feature", cause.label, None) for cause in causes])
+    causes = dict(Counter(_cause(entry["because"]) for entry in listed).most_common(NODES_A_COLUMN))
+    own = _column(CAUSES, list(causes))
     (user,) = _column(SELF, [("self", user_id, None)])
     others = _column(NEIGHBOURS, [("user", each.user_id, link("/user", id=each.user_id)) for each in neighbours])
     shown = listed[:NODES_A_COLUMN] if neighbours else []
@@ -69,8 +69,14 @@ def picture_of(user_id: str, listed: Sequence[Entry], neighbours: Sequence[Neigh
     return Picture([*own, user, *others, *items], edges)
 
 
-def _item(title: str | None, item_id: str | None) -> tuple[str, str, str]:
-    return "item", label(title, item_id or ""), link("/item", id=item_id)
+def _cause(cause: Because) -> tuple[str, str, str | None]:
+    if cause["kind"] == "item":
+        return _item(cause["title"], cause["item_id"])
+    return "feature", f"{cause['attribute']}: {cause['value']}" if cause["kind"] == "attribute" else cause["text"], None
+
+
+def _item(title: str | None, item_id: str) -> tuple[str, str, str]:
+    return "item", label(title, item_id), link("/item", id=item_id)
 
 
 def _column(column: int, nodes: Sequence[tuple[str, str, str | None]]) -> list[Node]:

@@ -12,11 +12,15 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tastegraph.serving.causes import strongest_causes
+from tastegraph.model.signals.table import SIGNALS
 from tastegraph.store.attributes import as_text, values_of
 from tastegraph.store.times import from_stored
 
 ROOT = "/dashboard"
+SENTENCES = {name: signal.sentence for name, signal in SIGNALS.items()} | {
+    "boost": "A boost in the request or the placement moved it.",
+    "rotation": "The user has been shown it, and has ignored it.",
+}
 
 path_prefix = ContextVar("path_prefix", default="")  # of the request that is being answered
 
@@ -70,7 +74,7 @@ _templates.globals.update(
     link=link,
     label=label,
     path_prefix=path_prefix.get,
-    strongest_causes=strongest_causes,
+    SENTENCES=SENTENCES,
     version=version("tastegraph"),
 )
 _templates.filters.update(

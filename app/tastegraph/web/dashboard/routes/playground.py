@@ -24,7 +24,8 @@ from tastegraph.web.problems import invalid
 
 ITEMS_OFFERED = 8
 POPULAR_READ = 100  # the items whose attributes and tags are offered as interests
-OPTIONS = {name: field for name, field in SETTABLE.items() if name not in ("explain", "predict")}  # always on here
+ALWAYS_ON = ("explain", "because", "predict")
+OPTIONS = {name: field for name, field in SETTABLE.items() if name not in ALWAYS_ON}
 
 router = APIRouter(route_class=Page)
 
@@ -62,6 +63,7 @@ async def playground(request: Request, call: Operator, q: str = "") -> Response:
         # What is chosen stays in the form when a search offers other items.
         titles={name: _title(live, name) for name in [*(name for name in chosen if name not in offered), *offered]},
         chosen=chosen,
+        ratings={row["item_id"]: row["rating"] for row in body["ratings"]},
         has_matches=bool(offered),
         answer=answer,
         refusal=refusal,
@@ -115,7 +117,9 @@ def _try(live: Live, body: dict[str, Any]) -> tuple[ItemList | None, str | None]
     """The answer, or else what the API would refuse the request with."""
     try:
         _check_one_filter_a_box(body, live.kinds["item"])
-        return lists.answer(live, ListRequest(**body, explain=True, predict=live.totals.ratings > 0)), None
+        return lists.answer(
+            live, ListRequest(**body, explain=True, because=True, predict=live.totals.ratings > 0)
+        ), None
     except ValidationError as error:
         return None, str(invalid(error, "body"))
     except InvalidInputError as error:
