@@ -8,6 +8,8 @@ import typer
 from tastegraph.cli.main import app
 from tastegraph.event_types import KINDS
 from tastegraph.settings import PREFIX, Settings
+from tastegraph.web.api.endpoint import Endpoint
+from tastegraph.web.app import ROUTES
 
 PAGES = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n)(?:\|.*\n)*")
@@ -38,7 +40,15 @@ def commands():
         yield f"`{f'tastegraph {name} {parts}'.strip()}`", first_sentence(command.help)
 
 
-TABLES = {table.__name__: table for table in (settings, event_types, commands)}
+def routes():
+    yield "Route", "Scope", "Gives or does"
+    for route in ROUTES:
+        endpoint = Endpoint(route)
+        assert route.description, f"{endpoint.route} needs a docstring"
+        yield f"`{endpoint.route}`", endpoint.scope or "open", first_sentence(route.description)
+
+
+TABLES = {table.__name__: table for table in (settings, event_types, commands, routes)}
 
 
 def markdown(rows):

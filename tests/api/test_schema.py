@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 from tastegraph.web.app import ROUTES
 from tests.api.shop import stock_and_train
@@ -43,17 +42,6 @@ def test_the_docs_page_loads_everything_from_the_server(server):
         assert "/openapi.json" in links
         assert all(link.startswith("/") and http.get(link).is_success for link in links)
     assert "://" not in page
-
-
-def test_the_manual_lists_every_route_with_its_scope(server):
-    manual = (Path(__file__).parents[2] / "docs/api.md").read_text()
-    documented = set(re.findall(r"^\| `([A-Z]+) (/\S+)` \| (\w+) \|", manual, re.MULTILINE))
-    served = {
-        (method.upper(), path, operation["security"][0]["Key"][0] if "security" in operation else "open")
-        for path, operations in server.get("/openapi.json")["paths"].items()
-        for method, operation in operations.items()
-    }
-    assert documented == served
 
 
 def test_an_update_has_no_default_that_a_generated_client_would_send(server):

@@ -7,7 +7,8 @@ from tastegraph.model.signals.table import SIGNALS
 
 def test_each_line_gives_the_apis_cause_with_the_users_rating_and_owns_up_to_popularity(page, server):
     kinds = set()
-    for user in ("u4", "u5", "u6"):
+    server.post("/v1/users", {"user_id": "newcomer"})
+    for user in ("u4", "u5", "newcomer"):
         entries = server.get(f"/v1/users/{user}/recommendations", because=True, explain=True)["items"]
         ratings = {row["item_id"]: row["rating"] for row in server.get(f"/v1/users/{user}/ratings")["ratings"]}
         page.goto(f"/dashboard/user?id={user}")

@@ -35,25 +35,27 @@ class WhyNot(PersonalOptions):
 
 @router.post("/keys", status_code=201)
 async def create_key(call: Admin, body: KeyRequest) -> NewKey:
-    """Only a hash is stored, so the key cannot be shown again."""
+    """Makes a key. Only a hash is stored, so the key cannot be shown again."""
     created, secret = await call.administer(keys.create_key, body.name, body.scope)
     return {**_key(created), "key": secret}
 
 
 @router.get("/keys")
 async def list_keys(call: Admin) -> Keys:
+    """Keys' names and scopes."""
     return {"keys": [_key(key) for key in await call.read(keys.list_keys)]}
 
 
 @router.delete("/keys/{key_id}")
 async def revoke_key(call: Admin, key_id: int) -> Written:
+    """Revokes a key."""
     await call.administer(keys.revoke_key, key_id)
     return {"revision": call.service.live.revision}
 
 
 @router.get("/attributes")
 async def list_attributes(call: Admin) -> AttributeKinds:
-    """Each attribute's kind: a category, a number, or a filter, which never enters the graph."""
+    """Each attribute's kind. It is a category, a number, or a filter, which never enters the graph."""
     kinds = await call.read(entities.read_kinds)
     return {"user": kinds["user"], "item": kinds["item"]}
 
@@ -62,13 +64,13 @@ async def list_attributes(call: Admin) -> AttributeKinds:
 async def change_attributes(
     call: Admin, owner: Owner, body: Annotated[dict[AttributeName, Kind], Body(max_length=MAX_BATCH)]
 ) -> Written:
-    """Changes the kinds that the body names, such as `{"brand": "category"}`. The next training uses them."""
+    """Changes attributes' kinds. The next training uses them."""
     return {"revision": await call.administer(entities.change_kinds, owner, body)}
 
 
 @router.get("/store")
 async def summarise_store(call: Admin) -> Summary:
-    """How many rows of each kind are stored, the rating scale, and the items that the catalogue lacks."""
+    """Row counts, and ids outside the catalogue. It also gives the rating scale."""
     counts, state = await call.read(lambda connection: (browsing.count_rows(connection), read_state(connection)))
     return {
         "counts": counts,
@@ -80,7 +82,7 @@ async def summarise_store(call: Admin) -> Summary:
 
 @router.get("/users/{user_id}/why-not/{item_id}")
 async def why_not(call: Admin, user_id: Id, item_id: Id, query: Annotated[WhyNot, Query()]) -> Diagnosis:
-    """Why an item is not in the list that this user gets with these options, or in a placement's row."""
+    """Why an item is not listed. It takes the options of the user's list, or a placement."""
     live = call.service.live
     if query.placement is None:
         return diagnosis.why_not(live, request_for("recommendations", query, user_id=user_id), item_id)

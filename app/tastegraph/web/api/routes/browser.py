@@ -53,6 +53,7 @@ async def create_visitor(call: PublicKey, body: visitors.Renewal) -> visitors.Gu
 
 @router.post("/page")
 async def page(call: AnyBrowser, body: PageRequest) -> Page:
+    """A row for each placement. No item is in two rows. It needs any scope that the placements' options need."""
     spots, own_id = call.service.spots, call.token.user_id if call.token else None
     for name in body.placements:
         if name not in spots or not spots[name].placement.public:
@@ -67,6 +68,7 @@ async def page(call: AnyBrowser, body: PageRequest) -> Page:
 async def add_events(
     call: TokenHolder, body: Annotated[list[BrowserEvent], MaxLen(MOST_EVENTS), *one_or_many(BrowserEvent)[1:]]
 ) -> Written:
+    """Stores events."""
     assert call.token
     user_id, now, events = call.token.user_id, datetime.now(UTC), []
     call.limits.spend(call.address, user_id, len(body))
@@ -90,6 +92,7 @@ async def add_events(
 
 @router.post("/recommendations")
 async def recommend_to_visitor(call: PublicKey, body: lists.VisitorRequest) -> ItemList:
+    """A list for a basket or unsent events. It may name a user or describe a visitor. Nothing is stored."""
     return await lists.recommend_to_visitor(_reader(call, body), body)
 
 
@@ -105,6 +108,7 @@ async def similar_items(call: PublicKey, item_id: Id, query: Annotated[SharedOpt
 
 @router.get("/items/{item_id}/together")
 async def bought_together(call: PublicKey, item_id: Id, query: Annotated[TogetherOptions, Query()]) -> ItemList:
+    """Items bought with this one. They share a basket with it, or else a user and a day, corrected for popularity."""
     return await lists.bought_together(_reader(call, query), item_id, query)
 
 

@@ -27,13 +27,13 @@ async def live(call: Anyone) -> Health:
 
 @router.get("/health/ready")
 async def ready(call: Anyone) -> Readiness:
-    """The store has answered and the kernels are warm. It stays ready through an outage, as reads go on from memory."""
+    """The server is ready for traffic. It stays so through a database outage, as reads go on from memory."""
     return {"status": "ok", "model_id": call.service.live.model_id, "revision": call.service.live.revision}
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(call: Reader) -> PlainTextResponse:
-    """Prometheus metrics, summed over this server's workers."""
+    """Prometheus metrics. They are summed over this server's workers."""
     try:
         jobs, totals = await call.read(lambda connection: (job_counts(connection), totals_by_placement(connection)))
     except UnavailableError:

@@ -21,32 +21,35 @@ class ItemChange(ItemFields, SentBack):
 
 @router.post("")
 async def add_items(call: Writer, body: Annotated[list[Item], *one_or_many(Item)]) -> Written:
-    """One item or a list. Sets the fields and attributes that each names, and keeps the rest."""
+    """Creates or updates items. One item or a list. Sets the fields and attributes that each names, and keeps the
+    rest."""
     return await call.write(writes.put_entities("item", body))
 
 
 @router.get("")
 async def list_items(call: Writer, query: BrowsingQuery) -> ItemPage:
-    """In order of creation, hidden ones included. With `search`, those whose title holds every word, whatever the
-    order, case, accents and punctuation, or whose id holds the text; exact titles come first."""
+    """Lists or searches items. In order of creation, hidden ones included. With `search`, those whose title holds every
+    word, whatever the order, case, accents and punctuation, or whose id holds the text; exact titles come first."""
     page, total = await browse_items(call, query.search, query.n, query.cursor)
     return {"items": [_stored(item) for item in page.rows], "total": total, "next_cursor": page.next_cursor}
 
 
 @router.get("/{item_id}")
 async def get_item(call: Writer, item_id: Id) -> StoredItem:
+    """One item."""
     return _stored(await call.read(browsing.get_entity, "item", item_id))
 
 
 @router.put("/{item_id}")
 async def replace_item(call: Writer, item_id: Id, body: ItemChange) -> Written:
-    """Creates the item, or replaces all its fields, attributes and own tags. Its feedback stays."""
+    """Creates or replaces an item. That covers fields, attributes and own tags; its feedback stays."""
     return await call.write(writes.put_entities("item", [Item(**with_id(body, "item_id", item_id))], replace=True))
 
 
 @router.patch("/{item_id}")
 async def update_item(call: Writer, item_id: Id, body: ItemChange) -> Written:
-    """Sets what the body names; null removes an attribute. `{"hidden": true}` takes the item out of every list."""
+    """Updates an item. Sets what the body names; null removes an attribute. `{"hidden": true}` takes the item out of
+    every list."""
     return await call.write(writes.put_entities("item", [Item(**with_id(body, "item_id", item_id))], must_exist=True))
 
 

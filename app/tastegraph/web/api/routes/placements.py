@@ -59,7 +59,7 @@ class Versions(TypedDict):
 
 @router.post("/page")
 async def page(call: Reader, body: PageRequest) -> Page:
-    """A row for each placement, with no item twice. It needs any scope that the placements' options need."""
+    """A row for each placement. No item is in two rows. It needs any scope that the placements' options need."""
     spots = call.service.spots
     for name in body.placements:
         for placement in spots[name].forms():
@@ -72,19 +72,20 @@ async def page(call: Reader, body: PageRequest) -> Page:
 
 @router.get("/admin/placements", response_model=PlacementFile)
 async def list_placements(call: Admin) -> dict[str, Any]:
-    """All of them, as a file that PUT takes back."""
+    """Every placement. PUT takes this file back."""
     return {"placements": [spot.described() for spot in call.service.spots.values()]}
 
 
 @router.put("/admin/placements")
 async def import_placements(call: Admin, body: PlacementFile, query: Annotated[Importing, Query()]) -> Written:
-    """Saves all of them or none. One that has not changed keeps its version."""
+    """Saves many placements, all or none. One that has not changed keeps its version."""
     definitions = checked_definitions(call.service.live, call.service.spots, body.placements)
     return {"revision": await call.administer(placements.save_placements, definitions, query.prune)}
 
 
 @router.get("/admin/placements/{name}", response_model=NamedPlacement)
 async def get_placement(call: Admin, name: PlacementName) -> dict[str, Any]:
+    """One placement."""
     return call.service.spots[name].described()
 
 
@@ -99,13 +100,13 @@ async def put_placement(call: Admin, name: PlacementName, body: PlacementBody) -
 
 @router.delete("/admin/placements/{name}")
 async def delete_placement(call: Admin, name: PlacementName) -> Written:
-    """Its versions are kept, so this can be undone."""
+    """Deletes it. Its versions are kept, so this can be undone."""
     return {"revision": await call.administer(placements.delete_placement, name)}
 
 
 @router.get("/admin/placements/{name}/versions")
 async def list_versions(call: Admin, name: PlacementName) -> Versions:
-    """Newest first."""
+    """Its last 100 versions, newest first."""
     return {
         "versions": [
             {"version": each.version, "created_at": each.created_at, "placement": each.definition}
@@ -116,7 +117,7 @@ async def list_versions(call: Admin, name: PlacementName) -> Versions:
 
 @router.post("/admin/placements/{name}/undo")
 async def undo(call: Admin, name: PlacementName, body: Undoing) -> Saved:
-    """Saves an earlier version again, as the newest."""
+    """Goes back to an earlier version. That is saved again, as the newest."""
     return _saved(call, name, await call.administer(placements.restore_placement, name, body.version))
 
 

@@ -35,7 +35,7 @@ class Pairs(Record):
 
 @router.get("/users/{user_id}/predictions/{item_id}")
 async def predict(call: Reader, user_id: Id, item_id: Id, query: Annotated[Moment, Query()]) -> OnePrediction:
-    """The rating that a user would give an item. Either may be unknown; `source` says what it rests on."""
+    """A predicted rating. The user or the item may be unknown; `source` says what it rests on."""
     time = query.timestamp.timestamp() if query.timestamp else None
     answer = predictions.predict_one(call.service.live, user_id, item_id, time)
     call.metrics.count_answers("prediction", answer["source"])
@@ -44,7 +44,7 @@ async def predict(call: Reader, user_id: Id, item_id: Id, query: Annotated[Momen
 
 @router.post("/predictions")
 async def predict_many(call: Reader, body: Pairs) -> PredictionList:
-    """A prediction for each pair, in the order given."""
+    """A prediction for each pair. They come in the order given."""
     user_ids, item_ids = [pair["user_id"] for pair in body.pairs], [pair["item_id"] for pair in body.pairs]
     times = [instant.timestamp() if (instant := pair.get("timestamp")) else None for pair in body.pairs]
     answer = await in_turns(predictions.predicting(call.service.live, user_ids, item_ids, times))

@@ -39,14 +39,15 @@ class AbTests(TypedDict):
 
 @router.get("/results")
 async def results(call: Admin, query: Annotated[ResultsQuery, Query()]) -> Results:
-    """Lists, impressions, clicks, purchases and revenue: by placement, day, place in the row and item."""
+    """What each placement earned. Lists, impressions, clicks, purchases and revenue: by placement, day, place in the
+    row and item."""
     await call.service.counter.catch_up()
     return {"placements": await call.read(earnings, Period(query.start, query.until), query.placement)}
 
 
 @router.get("/ab-tests")
 async def list_ab_tests(call: Admin) -> AbTests:
-    """Every test: running ones first, then the newest."""
+    """Every test. Running ones come first, then the newest."""
     return {"ab_tests": list(map(summary_of, await call.read(ab_tests.read_tests)))}
 
 
@@ -69,13 +70,13 @@ async def get_ab_test(call: Admin, name: PlacementName) -> AbTestReport:
 
 @router.post("/ab-tests/{name}/stop")
 async def stop_ab_test(call: Admin, name: PlacementName) -> Written:
-    """Stops a test, and keeps its results. Everyone then gets the placement as it is stored."""
+    """Stops it. Its results are kept, and everyone gets the placement as it is stored."""
     return {"revision": await call.administer(ab_tests.stop_test, name)}
 
 
 @router.post("/ab-tests/{name}/adopt")
 async def adopt_arm(call: Admin, name: PlacementName, body: Adoption) -> Written:
-    """Stops the test, and saves an arm as its placement's next version."""
+    """Stops it, and keeps one arm. That becomes its placement's next version."""
     if (arm := body.arm or (await get_ab_test(call, name))["winner"]) is None:
         raise HttpError(409, "arm: the test has no winner. Wait for one, or name the arm to adopt.")
     return {"revision": await call.administer(ab_tests.stop_test, name, arm)}

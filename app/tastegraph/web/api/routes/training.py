@@ -29,19 +29,19 @@ _AS_USUAL = Retraining()
 
 @router.post("/retrain", status_code=202)
 async def retrain(call: Admin, body: Retraining = _AS_USUAL) -> JobReport:
-    """Queues a training job, or joins the same one if it is queued already."""
+    """Queues a training. It joins the same job if that is queued already."""
     return _report(await asyncio.to_thread(queue.enqueue, call.database, body.method, body.parameters))
 
 
 @router.get("/jobs")
 async def list_jobs(call: Admin) -> Jobs:
-    """The latest jobs, newest first."""
+    """The latest 50 jobs. The newest comes first."""
     return {"jobs": [_report(job) for job in await call.read(queue.list_jobs)]}
 
 
 @router.get("/jobs/{job_id}")
 async def get_job(call: Admin, job_id: int) -> JobReport:
-    """Once a job reads `succeeded`, this server answers from its model."""
+    """A job's progress. Once a job reads `succeeded`, this server answers from its model."""
     job = await call.read(queue.get_job, job_id)
     if job.status == "succeeded":
         await call.service.refresh()
@@ -50,7 +50,7 @@ async def get_job(call: Admin, job_id: int) -> JobReport:
 
 @router.get("/models")
 async def list_models(call: Admin) -> Models:
-    """The versions that are kept, newest first, with their validation scores."""
+    """The versions, with their scores. The newest comes first."""
     return await call.read(_models)
 
 

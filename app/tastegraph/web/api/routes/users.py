@@ -37,43 +37,44 @@ class HowMany(Parameters):
 
 @router.post("")
 async def add_users(call: Writer, body: Annotated[list[User], *one_or_many(User)]) -> Written:
-    """One user or a list. Sets the attributes that each names, and keeps the rest."""
+    """Creates or updates users. One user or a list. Sets the attributes that each names, and keeps the rest."""
     return await call.write(writes.put_entities("user", body))
 
 
 @router.get("")
 async def list_users(call: Writer, query: BrowsingQuery) -> UserPage:
-    """In order of creation."""
+    """Lists or searches users. They come in order of creation."""
     page = await call.read(browsing.list_entities, "user", query.cursor, query.n, query.search)
     return {"users": [_stored(user) for user in page.rows], "next_cursor": page.next_cursor}
 
 
 @router.get("/{user_id}")
 async def get_user(call: Writer, user_id: Id) -> StoredUser:
+    """One user."""
     return _stored(await call.read(browsing.get_entity, "user", user_id))
 
 
 @router.put("/{user_id}")
 async def replace_user(call: Writer, user_id: Id, body: UserChange) -> Written:
-    """Creates the user, or replaces all their attributes and own tags. Their feedback stays."""
+    """Creates or replaces a user. That covers attributes and own tags; their feedback stays."""
     return await call.write(writes.put_entities("user", [User(**with_id(body, "user_id", user_id))], replace=True))
 
 
 @router.patch("/{user_id}")
 async def update_user(call: Writer, user_id: Id, body: UserChange) -> Written:
-    """Sets what the body names; null removes an attribute."""
+    """Updates a user. Sets what the body names; null removes an attribute."""
     return await call.write(writes.put_entities("user", [User(**with_id(body, "user_id", user_id))], must_exist=True))
 
 
 @router.delete("/{user_id}")
 async def erase_user(call: Writer, user_id: Id) -> Written:
-    """Removes the user with all their feedback, and masks them in every model version."""
+    """Erases a user. Removes the user with all their feedback, and masks them in every model version."""
     return await call.write(writes.erase_user(user_id))
 
 
 @router.post("/{user_id}/merge")
 async def merge_user(call: Writer, user_id: Id, body: Merge) -> Written:
-    """Moves a guest's history to this account, which is created if new. The old id then means the account."""
+    """Moves a guest's history to this account. It is created if new, and the old id then means the account."""
     guest_id, force = body.guest, body.force
     if guest_id.startswith(TOKEN_PREFIX):
         try:
@@ -87,6 +88,7 @@ async def merge_user(call: Writer, user_id: Id, body: Merge) -> Written:
 
 @router.get("/{user_id}/similar")
 async def similar_users(call: Writer, user_id: Id, query: Annotated[HowMany, Query()]) -> SimilarUsers:
+    """Users like this one."""
     return lists.similar_users(call.service.live, user_id, query.n)
 
 

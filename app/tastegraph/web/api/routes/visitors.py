@@ -49,7 +49,7 @@ class Guest(NewToken):
 
 @router.post("/v1/tokens")
 async def create_token(call: Writer, body: TokenRequest) -> NewToken:
-    """A short-lived token with which a browser acts for this user, who is created if new."""
+    """A browser's token for one user. It is short-lived, and the user is created if new."""
     return {"token": await account_token(call.service, call.key, body.user_id, body.minutes)}
 
 
