@@ -1,52 +1,110 @@
-"""The tutorial, followed as it stands in its page."""
+"""The tutorial, and then the placements' recipes, followed as they stand in their pages."""
 
+import csv
 import json
-import os
 import re
-import signal
-import socket
+import shutil
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from tests.support.commands import environment
-from tests.support.server import PATIENCE_SECONDS
+from tests.support.server import PATIENCE_SECONDS, Server, item_ids, running
 
-PAGE = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text()
-BLOCKS = re.findall(r"(?:`(\S+)`:\n\n)?```(\w+)\n(.*?)```", PAGE, re.DOTALL)  # file to save it as, language, text
-
-
-def text_in(language):
-    return "".join(text for _, kind, text in BLOCKS if kind == language)
+DOCS = Path(__file__).parents[1] / "docs"
+BLOCK = re.compile(r"(?:`(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)  # the file to save it as, its language, its text
+TUTORIAL = BLOCK.findall((DOCS / "tutorial.md").read_text())
+RECIPES = (DOCS / "placements.md").read_text().partition("## Recipes")[2]
 
 
-def run_shell(script, folder):
-    """The script's output. Whatever it leaves running is stopped."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    variables = environment("") | {"PORT": str(port), "PATH": path, "no_proxy": "127.0.0.1"}
-    command = ["bash", "-e", "-c", script]
-    with subprocess.Popen(
-        command, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True, start_new_session=True
-    ) as shell:
-        try:
-            output, _ = shell.communicate(timeout=2 * PATIENCE_SECONDS)
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(shell.pid, signal.SIGKILL)
-    assert shell.returncode == 0, output
-    return output
+def texts_in(language, blocks=TUTORIAL):
+    return [text for _, kind, text in blocks if kind == language]
 
 
-def test_the_tutorials_commands_print_what_it_says(tmp_path):
-    for name, language, text in BLOCKS:
-        assert name or language in ("sh", "text"), "a block that is neither saved, run nor compared"
+class Shop:
+    """The reader's folder and shell. The server takes a free port, which stands in for 8000."""
+
+    def __init__(self, folder):
+        self.folder, self.url = folder, f"sqlite:///{folder}/tastegraph.db"
+        self.server = Server(self.url, folder, admin_key="")
+        self.variables = environment(self.url) | {"no_proxy": "127.0.0.1"}
+        self.variables["PATH"] = f"{Path(sys.executable).parent}:{self.variables['PATH']}"
+
+    def here(self, text):
+        return text.replace("127.0.0.1:8000", f"127.0.0.1:{self.server.port}")
+
+    def run(self, script):
+        command, limit = ["bash", "-e", "-c", self.here(script)], 2 * PATIENCE_SECONDS
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.variables, capture_output=True, text=True, timeout=limit
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """After the tutorial's third command."""
+    shop = Shop(shutil.copytree(DOCS / "shop", tmp_path_factory.mktemp("tutorial") / "shop"))
+    importing, serving = texts_in("sh")[:2]
+    assert (len(importing.splitlines()), serving) == (2, "tastegraph serve\n")
+    shop.run(importing)
+    with running(shop.server):
+        shop.variables["KEY"] = re.search(r"admin key.*: (\S+)", shop.server.log)[1]
+        yield shop
+
+
+def products(answer):
+    return [name.rpartition("-")[0] for name in item_ids(answer)]
+
+
+def test_the_fourth_command_gives_a_row_with_prices_and_pictures(shop):
+    answer = json.loads(shop.run(texts_in("sh")[2]))
+    assert len(set(products(answer)) - {"MUG", "TEA-GLASS"}) == 3  # the glass is sold out
+    assert all(entry["attributes"].keys() == {"price", "image"} for entry in answer["items"])
+    (shown,) = map(json.loads, texts_in("json"))
+    assert shown["image"] in [entry["attributes"]["image"] for entry in answer["items"]]
+
+
+def test_the_shop_evaluates_places_a_row_and_measures_it(shop):
+    for name, _, text in TUTORIAL:
         if name:
-            (tmp_path / name).write_text(text)
-    output = run_shell("trap 'kill $(jobs -p)' ERR\n" + text_in("sh"), tmp_path)
+            (shop.folder / name).write_text(shop.here(text))
+    verdict, placed, results, test = map(shop.run, texts_in("sh")[3:])
+    assert "best-sellers" in verdict.lower()
+    assert [placed] == texts_in("text")
+    assert re.search(r"product +1 +3 +1 .*28\.00", results), results
+    assert json.loads(test)
 
-    assert text_in("text") and text_in("text") in output
-    answer, _ = json.JSONDecoder().raw_decode(output, output.index('{"items"'))
-    assert [entry["title"] for entry in answer["items"]] == ["Burr grinder", "Moka pot"]
+
+def test_the_recipes_do_what_their_headings_say(shop):
+    setting_up, *sections = RECIPES.split("\n### ")
+    importing, _, function = texts_in("sh", BLOCK.findall(setting_up))[0].rpartition("\nEND\n")
+    shop.run(f"{importing}\nEND")
+    printed = {
+        section.partition("\n")[0]: [shop.run(function + text) for text in texts_in("sh", BLOCK.findall(section))]
+        for section in sections
+    }
+
+    def rows(recipe):
+        found = [products(row) for row in json.loads(printed[recipe][0])["rows"]]
+        assert len({name for row in found for name in row}) == sum(map(len, found))
+        return found
+
+    def sheet(name):
+        with (shop.folder / name).open() as file:
+            return list(csv.DictReader(file))
+
+    home, best_sellers = rows("Home page")
+    assert (len(home), len(best_sellers), home[1]) == (4, 4, "TEAPOT")
+    assert {each["where"] for each in json.loads(printed["Home page"][1])["interests"]} == {"type:Mugs", "type:Brewing"}
+    similar, add_ons = rows("Product page")
+    assert (set(similar), len(add_ons)) == ({"TRAVEL-MUG", "TEA-GLASS"}, 3)
+    assert len(set(rows("Basket")[0]) - {"MUG", "KETTLE"}) == 3
+    assert set(products(json.loads(printed["Buy again"][0])["rows"][0])) == {"ESPRESSO-CUP", "KETTLE"}
+    assert item_ids(json.loads(printed["Category sort"][0]))[0] == "MUG-L"
+    weekly = [row for row in sheet("weekly.csv") if row["user_id"] == "ann@example.com"]
+    assert len(weekly) == 3 and all(row["price"] and row["image"] and row["because"] for row in weekly)
+    assert len(sheet("teapot.csv")) == 20
