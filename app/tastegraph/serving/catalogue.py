@@ -11,7 +11,7 @@ import numpy as np
 
 from tastegraph.errors import InvalidInputError
 from tastegraph.model.data import NOBODY
-from tastegraph.serving.facets import EMPTY, TAG_NAME, Column, Variants, columns_of, passing, replaced
+from tastegraph.serving.facets import EMPTY, TAG_NAME, Column, ValueCodes, Variants, columns_of, passing, replaced
 from tastegraph.serving.rules import Bound, parse_filter
 from tastegraph.serving.slips import slip_in, unknown_attribute
 from tastegraph.serving.visibility import Visibility
@@ -80,6 +80,7 @@ class Catalogue:
         self._remembered_until = 0.0
         self._sound: set[str] = set()  # filters that have passed `check_filter`
         self._former: dict[str, set[int]] = defaultdict(set)  # loose codes that items have had, since the snapshot
+        self._codes: dict[str, ValueCodes] = {}
         self._variants: dict[str, Variants] = {}
         self._strays_told = 0
         self._review_visibility()
@@ -173,6 +174,11 @@ class Catalogue:
 
     def column(self, name: str) -> Column:
         return self._columns.get(name, EMPTY)
+
+    def codes(self, name: str) -> ValueCodes:
+        if name not in self._codes or self._codes[name].column is not self.column(name):
+            self._codes[name] = ValueCodes(self.column(name))
+        return self._codes[name]
 
     def variants(self, name: str) -> Variants:
         if name not in self._variants or self._variants[name].column is not self.column(name):

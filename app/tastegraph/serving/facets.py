@@ -8,7 +8,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from tastegraph.store.entities import Entity
 from tastegraph.store.histories import text_codes
 
 TAG_NAME = "tag"  # in a rule it means the tags, and also an attribute of that name
+ITEMS_REMEMBERED = 50_000
 
 _GAP = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")  # between letters
 
@@ -36,11 +36,6 @@ class Column(NamedTuple):
     def take(self, cells: Array | slice) -> Column:
         return Column(*(part[cells] for part in self))
 
-    def codes_of(self, items: Array) -> list[list[int]]:
-        starts, stops = np.searchsorted(self.items, items), np.searchsorted(self.items, items, "right")
-        codes = iter(self.codes[spans(starts, stops)].tolist())
-        return [list(filter(None, islice(codes, count))) for count in (stops - starts).tolist()]
-
     def cells_of(self, items: Array) -> Array:
         return spans(self.items.searchsorted(items), self.items.searchsorted(items, "right"))
 
@@ -54,6 +49,20 @@ class Column(NamedTuple):
         if missing := [texts[at] for at in np.flatnonzero(~np.isin(codes, self.codes[cells]))]:
             cells |= np.isin(self.loose_codes, loose_codes(missing), kind="sort")
         return cells
+
+
+class ValueCodes(dict[int, tuple[int, ...]]):
+    """By item key. Caps ask about the same few items again and again, so each is looked up once."""
+
+    def __init__(self, column: Column) -> None:
+        self.column = column
+
+    def __missing__(self, item: int) -> tuple[int, ...]:
+        if len(self) >= ITEMS_REMEMBERED:
+            self.clear()
+        start, stop = self.column.items.searchsorted((item, item + 1)).tolist()
+        codes = self[item] = tuple(filter(None, self.column.codes[start:stop].tolist()))
+        return codes
 
 
 class Variants:
@@ -102,7 +111,7 @@ def passing(column: Column, rule: Filter, size: int, further: Sequence[int] = ()
         matched[column.items[column.cells_like([_spelling(rule.attribute, text) for text in rule.values])]] = True
     if further:
         matched[column.items[np.isin(column.loose_codes, further, kind="sort")]] = True
-    for low, high, of_dates in _ranges(rule):
+    for low, high, of_dates in (*rule.ranges, *_wanted(rule.values)[1]):
         values = column.times if of_dates else column.numbers
         matched[column.items.compress((low <= values) & (values <= high))] = True
     return ~matched if rule.negated else matched
@@ -110,22 +119,20 @@ def passing(column: Column, rule: Filter, size: int, further: Sequence[int] = ()
 
 def any_passes(cells: Column, rule: Filter) -> bool:
     """Whether the one user who has these cells passes."""
-    matched = not _wanted_codes(rule.values).isdisjoint(cells.loose_codes.tolist()) or any(
+    codes, days = _wanted(rule.values)
+    matched = not codes.isdisjoint(cells.loose_codes.tolist()) or any(
         low <= value <= high
-        for low, high, of_dates in _ranges(rule)
+        for low, high, of_dates in (*rule.ranges, *days)
         for value in (cells.times if of_dates else cells.numbers).tolist()
     )
     return matched != rule.negated
 
 
 @lru_cache(1024)
-def _wanted_codes(values: tuple[str, ...]) -> frozenset[int]:
-    return frozenset(loose_codes(_with_numbers(values)).tolist())
-
-
-def _ranges(rule: Filter) -> list[Range]:
-    """A date alone finds the times within it."""
-    return [*rule.ranges, *filter(None, (day_of(text.strip()) for text in rule.values))]
+def _wanted(values: tuple[str, ...]) -> tuple[frozenset[int], list[Range]]:
+    """Their loose codes, and the days that they name: a date alone finds the times within it."""
+    days = list(filter(None, (day_of(text.strip()) for text in values)))
+    return frozenset(loose_codes(_with_numbers(values)).tolist()), days
 
 
 def _with_numbers(texts: Sequence[str]) -> list[str]:

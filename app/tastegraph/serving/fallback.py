@@ -8,6 +8,7 @@ from tastegraph.model.answers import Accounts, Predictions, Profile, Ranked, Sou
 from tastegraph.model.data import NOBODY, Histories, History, Trait
 from tastegraph.model.lists.layout import COMING, NO_REPEATS, ONLY_REPEATS, Ask
 from tastegraph.model.trends import Trends
+from tastegraph.serving.charts import Chart
 from tastegraph.serving.totals import Totals
 from tastegraph.settings import Scale
 from tastegraph.sparse.rows import Array
@@ -15,19 +16,6 @@ from tastegraph.sparse.rows import Array
 DAMPING = 5.0  # ratings' worth of the overall mean
 
 _NO_KEYS, _NO_SCORES = np.zeros(0, np.int32), np.zeros(0, np.float32)
-
-
-def best(scores: Array, source: Source, ask: Ask) -> Ranked:
-    """The top of a score for every item. Ties go to the older item, so that a short list begins a longer one."""
-    n, scores = ask.n, scores[: len(ask.eligible)]
-    scores = np.where(ask.eligible, scores + ask.bonus if len(ask.bonus) else scores, np.float32(-np.inf))
-    scores[ask.excluded] = -np.inf
-    # Sorting is faster here than partitioning, which slows down badly when most scores are equal.
-    lowest = np.sort(scores)[-min(n, len(scores))]
-    above = np.flatnonzero(scores > lowest)
-    tied = np.flatnonzero(scores == lowest)[: n - len(above)] if lowest > -np.inf else _NO_KEYS
-    keys = np.append(above[np.argsort(-scores[above], kind="stable")], tied).astype(np.int32)
-    return Ranked(keys, scores[keys], np.full(len(keys), source, np.int8))
 
 
 def with_seen(excluded: Array | None, history: History) -> Array:
@@ -51,7 +39,7 @@ class Fallback:
             ask = ask._replace(
                 eligible=ask.eligible & np.isin(np.arange(len(ask.eligible)), with_seen(None, profile.history))
             )
-        return best(self._trends.popularity(), Source.POPULARITY, ask)
+        return Chart.of(self._trends.popularity()).best(Source.POPULARITY, ask)
 
     def fan_of(self, item: int) -> Profile:
         return self.profile(NOBODY, History.of([item]))

@@ -1,7 +1,6 @@
 """What every list shares: deciding what may be in it, and capping it."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from tastegraph.model.answers import Profile, Ranked
 from tastegraph.model.data import NOBODY, History, joined
 from tastegraph.model.liking import LikingScale, likings
 from tastegraph.serving.cursor import decode_cursor
-from tastegraph.serving.facets import Column, Variants
+from tastegraph.serving.facets import ValueCodes, Variants
 from tastegraph.serving.fallback import with_seen
 from tastegraph.serving.impressions import sinking
 from tastegraph.serving.live import Live
@@ -35,7 +34,7 @@ class Selection(NamedTuple):
     eligible: Array
     excluded: Array
     bonus: Array | None  # boosts, and what is `sunk`
-    caps: Sequence[tuple[Column, int]]
+    caps: Sequence[tuple[ValueCodes, int]]
     served: Array
     variants: Variants | None
     sunk: Mapping[int, float]  # by key, what being ignored takes from the score
@@ -78,8 +77,8 @@ def select(live: Live, request: ListRequest, profile: Profile | None = None, now
         named = catalogue.excluded(request.exclude)
         excluded = np.append(excluded, named[named != NOBODY])
 
-    caps = [(catalogue.column(name), most) for name, most in map(parse_cap, request.cap)]
-    caps += [(variants.column, 1)] if variants else []
+    caps = [(catalogue.codes(name), most) for name, most in map(parse_cap, request.cap)]
+    caps += [] if request.group is None else [(catalogue.codes(request.group), 1)]
     where = [bound for text in request.where if (bound := bind(live, text, request, profile.key, context))]
     boosts = [
         (bound, amount)
@@ -139,33 +138,51 @@ def draw(top: Top, n: int, selection: Selection) -> Ranked:
     if not selection.caps:
         return top(n, selection.eligible)
     eligible, pages = selection.eligible, []
-    counts: list[Counter[int]] = [Counter() for _ in selection.caps]
-    for (column, _), count in zip(selection.caps, counts, strict=True) if selection.placed else ():
-        count.update(code for codes in column.codes_of(np.array(selection.placed)) for code in codes)
+    caps = [_Tally(codes, most, {}) for codes, most in selection.caps]
+    for key in selection.placed:
+        _count(key, caps)
     while True:
         asked = SPARE * n
         drawn = top(asked, eligible)
-        taken = _within_caps(drawn.keys, n, selection.caps, counts)
-        pages.append([column[taken] for column in drawn])
+        taken = np.array(_within_caps(drawn.keys.tolist(), n, caps), np.intp)
+        pages.append(Ranked(drawn.keys[taken], drawn.scores[taken], drawn.sources[taken]))
         n -= len(taken)
         if not n or len(drawn.keys) < asked:
-            return Ranked(*map(np.concatenate, zip(*pages, strict=True)))
+            return pages[0] if len(pages) == 1 else Ranked(*map(np.concatenate, zip(*pages, strict=True)))
         # Shut out every item with a value that is used up, so that the next draw reaches past all of them.
         eligible = eligible.copy()
         eligible[drawn.keys] = False
-        for (column, most), count in zip(selection.caps, counts, strict=True):
-            eligible[column.holders([code for code, used in count.items() if used >= most])] = False
+        for codes, most, used in caps:
+            eligible[codes.column.holders([code for code, count in used.items() if count >= most])] = False
 
 
-def _within_caps(keys: Array, n: int, caps: Sequence[tuple[Column, int]], counts: list[Counter[int]]) -> list[int]:
-    """The places of the first n keys that fit. They are added to `counts`."""
+class _Tally(NamedTuple):
+    codes: ValueCodes
+    most: int
+    used: dict[int, int]  # by code
+
+
+def _within_caps(keys: list[int], n: int, caps: list[_Tally]) -> list[int]:
+    """The places of the first n keys that fit. They are counted."""
     taken: list[int] = []
-    rules = [(column.codes_of(keys), most, count) for (column, most), count in zip(caps, counts, strict=True)]
-    for place in range(len(keys)):
-        if all(count[code] < most for codes, most, count in rules for code in codes[place]):
-            for codes, _, count in rules:
-                count.update(codes[place])
+    for place, key in enumerate(keys):
+        if _fits(key, caps):
+            _count(key, caps)
             taken.append(place)
             if len(taken) == n:
                 break
     return taken
+
+
+def _fits(key: int, caps: list[_Tally]) -> bool:
+    for codes, most, used in caps:
+        for code in codes[key]:
+            if used.get(code, 0) >= most:
+                return False
+    return True
+
+
+def _count(key: int, caps: list[_Tally]) -> None:
+    for codes, _, used in caps:
+        for code in codes[key]:
+            used[code] = used.get(code, 0) + 1

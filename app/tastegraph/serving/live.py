@@ -4,7 +4,7 @@ One thread owns a `Live` and calls `apply` and every read. `prepare` may run in 
 """
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from tastegraph.model.text import word_counts
 from tastegraph.model.trends import Trends
 from tastegraph.serving.baskets import Baskets, lines_of, pair_of
 from tastegraph.serving.catalogue import Catalogue, ChangedColumns
+from tastegraph.serving.charts import Chart
 from tastegraph.serving.companions import Lines
 from tastegraph.serving.details import Details
 from tastegraph.serving.fallback import Fallback
@@ -79,6 +80,7 @@ class Live:
         self.totals: Totals = deepcopy(snapshot.totals)
         self.baskets = Baskets(snapshot.baskets)
         self.impressions = Impressions(snapshot.impressions)
+        self.charts: dict[Hashable, Chart] = {}  # as of this revision
         self.kinds: Mapping[Owner, Kinds] = {}
         self.event_types: Mapping[str, int] = {}
         data = snapshot.data
@@ -203,6 +205,7 @@ class Live:
         changes = update.changes
         self.state, self.kinds, self.event_types = changes.state, changes.kinds, changes.event_types
         self.catalogue.attributes = changes.kinds["item"]
+        self.charts.clear()
         self._complete &= changes.complete
         self._changes += len(update.pairs) + len(changes.users) + len(changes.items)
         if changes.item_ids:

@@ -21,13 +21,14 @@ from tastegraph.model.lists.layout import (
 from tastegraph.model.replay import RATING
 from tastegraph.model.scorer import Scorer
 from tastegraph.model.trends import LIFT_DAMPING
-from tastegraph.serving.fallback import best
+from tastegraph.serving.charts import Chart
 from tastegraph.serving.listing import Selection, Top, draw, taken_before
 from tastegraph.serving.live import Live
 from tastegraph.serving.request import ListKind, ListRequest
 from tastegraph.sparse.rows import Array
 
 BASKET_ITEMS_READ = 5  # for `together`: the last ones, as each is a pass over its baskets
+CHARTS_KEPT = 16
 TRENDING_DAYS = 2  # for a type with no period
 TIE_BREAK = 1e-5  # times the all-time popularity
 
@@ -84,7 +85,7 @@ def _rank(live: Live, request: ListRequest, selection: Selection) -> Top:
 def _similar(live: Live, request: ListRequest, selection: Selection) -> Top:
     """An unknown item gets the popular list, so that a page which is ahead of the catalogue still has a row."""
     if not len(selection.context):
-        return _popular(live, request, selection)
+        return _shared(live, request, selection)
     return _asking(partial(live.scorer.top, fan_of(live, selection.context)), selection, ALIKE)
 
 
@@ -98,7 +99,7 @@ def _together(live: Live, request: ListRequest, selection: Selection) -> Top:
     """Only items that have shared a basket with this one, so the list may be short."""
     each = companions(live, request, selection).values()
     scores = reduce(np.maximum, each) if each else np.full(live.catalogue.size, -np.inf, np.float32)
-    return _by_score(scores, Source.HISTORY, selection)
+    return _asking(partial(Chart.of(scores).best, Source.HISTORY), selection)
 
 
 def companions(live: Live, request: ListRequest, selection: Selection) -> dict[int, Array]:
@@ -115,19 +116,29 @@ def _kinds(live: Live, request: ListRequest) -> tuple[int, ...]:
     return tuple(kind for name, kind in types if kind_of(name) == kind_of(request.type))
 
 
-def _popular(live: Live, request: ListRequest, selection: Selection) -> Top:
+def _shared(live: Live, request: ListRequest, selection: Selection) -> Top:
+    """Popular or trending. Their scores are the same for everyone, and so are kept until the next write."""
+    name = request.kind == "trending", request.type, request.days
+    if (chart := live.charts.get(name)) is None:
+        if len(live.charts) >= CHARTS_KEPT:
+            live.charts.clear()
+        chart = live.charts[name] = Chart.of((_trend if name[0] else _popularity)(live, request))
+    return _asking(partial(chart.best, Source.POPULARITY), selection)
+
+
+def _popularity(live: Live, request: ListRequest) -> Array:
     if request.type is None and request.days is None:
-        return _by_score(live.trends.popularity(), Source.POPULARITY, selection)
-    return _by_count(live, _people(live, request, request.days), selection)
+        return live.trends.popularity()
+    return _by_count(live, _people(live, request, request.days))
 
 
-def _trending(live: Live, request: ListRequest, selection: Selection) -> Top:
+def _trend(live: Live, request: ListRequest) -> Array:
     """For a type or period, the formula of `Trends.trend` on whole counts of people."""
     if request.type is None and request.days is None:
-        return _by_score(live.trends.trend(), Source.POPULARITY, selection)
+        return live.trends.trend()
     recent, total = _people(live, request, request.days or TRENDING_DAYS), _people(live, request, None)
     expected = total * (recent.sum() / max(total.sum(), 1))
-    return _by_count(live, recent * (recent + LIFT_DAMPING) / (expected + LIFT_DAMPING), selection)
+    return _by_count(live, recent * (recent + LIFT_DAMPING) / (expected + LIFT_DAMPING))
 
 
 def _people(live: Live, request: ListRequest, days: int | None) -> Array:
@@ -135,15 +146,11 @@ def _people(live: Live, request: ListRequest, days: int | None) -> Array:
     return live.baskets.people(_kinds(live, request), since, live.catalogue.size)
 
 
-def _by_count(live: Live, counts: Array, selection: Selection) -> Top:
+def _by_count(live: Live, counts: Array) -> Array:
     """An item that nobody took is no best-seller, so the list may be short."""
     with np.errstate(divide="ignore"):
-        scores = np.log(counts) + TIE_BREAK * live.trends.popularity()[: len(counts)]
-    return _by_score(scores, Source.POPULARITY, selection)
-
-
-def _by_score(scores: Array, source: Source, selection: Selection) -> Top:
-    return _asking(partial(best, scores, source), selection)
+        scores: Array = np.log(counts) + TIE_BREAK * live.trends.popularity()[: len(counts)]
+    return scores
 
 
 def _asking(
@@ -158,6 +165,6 @@ RANKERS: dict[ListKind, Callable[[Live, ListRequest, Selection], Top]] = {
     "rank": _rank,
     "similar": _similar,
     "together": _together,
-    "popular": _popular,
-    "trending": _trending,
+    "popular": _shared,
+    "trending": _shared,
 }

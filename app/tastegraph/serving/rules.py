@@ -55,7 +55,8 @@ class Cap(NamedTuple):
 
 def parse_filter(text: str, field: str = "where") -> Filter:
     """Dates that are counted back from now are fixed at this moment."""
-    return _parse_filter(text, field) if ".." in text else _parse_timeless(text, field)
+    moves = ".." in text and ("now" in text or _AGO.search(text))
+    return _parse_filter(text, field) if moves else _parse_timeless(text, field)
 
 
 def filter_for(attribute: str, value: str) -> str:
