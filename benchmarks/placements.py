@@ -1,26 +1,33 @@
 """What placements cost beside a plain list: python benchmarks/placements.py [--store URL | --scale 1]
 
-With no store, it trains on the generated shop of `speed/shop.py`, which at scale 1 has 200,000 items. Times are of the
-CPU, with no HTTP, which would add the same to each and bring the ratios nearer to 1. Nothing is written to a store.
+With no store, it trains on the generated shop of `speed/shop.py`, which at scale 1 has 200,000 items. A case is timed
+as a call in this process, and as a request to a server on loopback. Give a store that may be written to: it gains
+placements named `benchmark-*`, which are deleted again, and their counts of lists.
 """
 
 import argparse
 import os
+import secrets
+import socket
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import get_args
+from urllib.parse import quote
 
 import numpy as np
 import orjson
 
+from tastegraph import Client
 from tastegraph.serving import lists
 from tastegraph.serving.loading import open_live
 from tastegraph.serving.options import PersonalOptions
 from tastegraph.serving.page import PageRequest, answer_page
-from tastegraph.serving.placements import Placement, Spot
+from tastegraph.serving.placements import Filler, Placement, Spot
 from tastegraph.serving.request import ListRequest, request_for
 from tastegraph.serving.rules import filter_for
 from tastegraph.settings import Settings
@@ -29,7 +36,15 @@ from tastegraph.store.opening import open_database
 from tastegraph.store.results.showings import Showings
 from tastegraph.store.times import now
 
-ROUNDS = 3  # the first only warms caches
+ROUNDS = 5  # the first only warms caches
+PREFIX = "benchmark-"
+CASES = {
+    "A plain list": [],
+    "A placement with no rules": ["recommendations"],
+    "A placement with five rules": ["rules"],
+    "Home page: for you, trending, popular": ["recommendations", "trending", "popular"],
+    "Product page: similar, together, for you": ["similar", "together", "recommendations"],
+}
 
 
 def generated_store(folder, scale):
@@ -59,41 +74,66 @@ def five_rules(live):
     ]
 
 
-def measure(live, count):
-    """Microseconds for each user, by case. The cases take turns, so that a busy moment slows them alike."""
-    random, histories = np.random.default_rng(0), live.snapshot.data.histories
-    cells = random.integers(len(histories.cells.item), size=count)  # so users come as often as they are active
-    users = [live.users.id_of(key) for key in (histories.indptr.searchsorted(cells, "right") - 1).tolist()]
-    items = [live.catalogue.names.id_of(key) for key in histories.cells.item[cells].tolist()]
-    definitions = {"rules": {"rules": five_rules(live)}} | {
-        kind: {"list": kind} for kind in ("recommendations", "similar", "together", "popular", "trending")
-    }
-    spots, showings = {name: Spot(name, 1, Placement(**each)) for name, each in definitions.items()}, Showings()
+def sample(live, count):
+    """Users, as often as they are active, each with an item."""
+    histories = live.snapshot.data.histories
+    cells = np.random.default_rng(0).integers(len(histories.cells.item), size=count)
+    users = map(live.users.id_of, (histories.indptr.searchsorted(cells, "right") - 1).tolist())
+    return list(zip(users, map(live.catalogue.names.id_of, histories.cells.item[cells].tolist()), strict=True))
 
-    def page(*names, **context):
-        return answer_page(live, spots, PageRequest(placements=names, **context), showings, now())
 
-    cases = {
-        "A plain list": lambda user, _: lists.answer(
-            live, request_for("recommendations", PersonalOptions(), user_id=user)
-        ),
-        "A placement with no rules": lambda user, _: page("recommendations", user_id=user),
-        "A placement with five rules": lambda user, _: page("rules", user_id=user),
-        "Home: for you, trending, popular": lambda user, _: page(
-            "recommendations", "trending", "popular", user_id=user
-        ),
-        "Product: similar, together, for you": lambda user, item: page(
-            "similar", "together", "recommendations", user_id=user, item_ids=[item]
-        ),
-    }
-    times = {name: [] for name in cases}
+def page_for(rows, user, item):
+    context = {"item_ids": [item]} if "similar" in rows else {}
+    return {"placements": [PREFIX + row for row in rows], "user_id": user, **context}
+
+
+def call(live, spots, rows, user, item):
+    if not rows:
+        return orjson.dumps(lists.answer(live, request_for("recommendations", PersonalOptions(), user_id=user)))
+    return orjson.dumps(answer_page(live, spots, PageRequest(**page_for(rows, user, item)), Showings(), now()))
+
+
+def request(connection, key, rows, user, item):
+    """On a bare socket, since a client library would cost as much as the answer."""
+    line = "POST /v1/page" if rows else f"GET /v1/users/{quote(user, safe='')}/recommendations"
+    body = orjson.dumps(page_for(rows, user, item)) if rows else b""
+    head = f"{line} HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer {key}\r\nContent-Length: {len(body)}\r\n\r\n"
+    connection.sendall(head.encode() + body)
+    answer = connection.recv(2**16)  # the server sends each answer in one write
+    assert answer.startswith(b"HTTP/1.1 200") and answer.endswith(b"}"), answer
+
+
+@contextmanager
+def served(url, definitions):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port, key = listener.getsockname()[1], secrets.token_hex()
+    variables = os.environ | {"TASTEGRAPH_DATABASE_URL": url, "TASTEGRAPH_ADMIN_KEY": key}
+    command = [sys.executable, "-m", "tastegraph", "serve", "--no-worker", "--port", str(port)]
+    with (
+        subprocess.Popen(command, env=variables) as server,
+        Client(f"http://127.0.0.1:{port}", key, retries=60) as client,
+    ):
+        try:
+            for name, definition in definitions.items():
+                client.put_placement(name, definition)
+            with socket.create_connection(("127.0.0.1", port)) as connection:
+                yield partial(request, connection, key)
+            for name in definitions:
+                client.delete_placement(name)
+        finally:
+            server.terminate()
+
+
+def medians(ask, pairs):
+    """Microseconds, by case. The cases take turns, so that a busy moment slows them alike."""
+    times = {name: [] for name in CASES}
     for _ in range(ROUNDS):
-        for name, case in cases.items():
-            for user, item in zip(users, items, strict=True):
-                start = time.thread_time()
-                orjson.dumps(case(user, item))
-                times[name].append((time.thread_time() - start) * 1e6)
-    return {name: each[count:] for name, each in times.items()}
+        for name, rows in CASES.items():
+            for user, item in pairs:
+                start = time.perf_counter()
+                ask(rows, user, item)
+                times[name].append((time.perf_counter() - start) * 1e6)
+    return np.array([np.median(each[len(pairs) :]) for each in times.values()])
 
 
 def main():
@@ -106,12 +146,17 @@ def main():
         url = arguments.store or generated_store(folder, arguments.scale)
         with closing(open_database(Settings(database_url=url, cache_dir=folder))) as database:
             live = open_live(database)
-            times = measure(live, arguments.users)
-    plain = np.median(times["A plain list"])
-    print(f"| {len(live.catalogue.names.keys):,} items | Median, µs | 99th percentile | Times a plain list |")
-    print("|---|---|---|---|")
-    for name, each in times.items():
-        print(f"| {name} | {np.median(each):,.0f} | {np.percentile(each, 99):,.0f} | {np.median(each) / plain:.2f} |")
+        definitions = {PREFIX + kind: {"list": kind} for kind in get_args(Filler)}
+        definitions[f"{PREFIX}rules"] = {"rules": five_rules(live)}
+        spots = {name: Spot(name, 1, Placement(**each)) for name, each in definitions.items()}
+        pairs = sample(live, arguments.users)
+        calls = medians(partial(call, live, spots), pairs)
+        with served(url, definitions) as ask:
+            requests = medians(ask, pairs)
+    print(f"| {len(live.catalogue.names.keys):,} items | A call, µs | Ratio | A request, µs | Ratio |")
+    print("|---|---|---|---|---|")
+    for name, called, asked in zip(CASES, calls, requests, strict=True):
+        print(f"| {name} | {called:,.0f} | {called / calls[0]:.2f} | {asked:,.0f} | {asked / requests[0]:.2f} |")
 
 
 if __name__ == "__main__":
