@@ -160,7 +160,8 @@ def test_events_outlive_a_lost_connection_a_bad_neighbour_and_the_page(shop, pag
     page.context.set_offline(False)
     page.evaluate("tg.guestToken()")
     assert items_with(shop, guest, "view") == ["horror-3"]
-    page.evaluate("tg.track('view', 'horror-4'); location = 'about:blank'")
+    page.evaluate("tg.track('view', 'horror-4')")
+    page.goto("/elsewhere")
     wait_until(lambda: items_with(shop, guest, "view") == ["horror-3", "horror-4"])
 
 
