@@ -34,7 +34,7 @@ def random_feedback(seed):
 
 def test_an_empty_store_reads_as_empty(database):
     read = read_contents(database)
-    assert len(read.data.histories.cells.item) == len(read.events.user) == 0
+    assert len(read.data.histories.cells.item) == len(read.data.events.user) == 0
 
 
 def test_cells_follow_the_plain_formula(database, monkeypatch):
@@ -54,7 +54,7 @@ def test_cells_follow_the_plain_formula(database, monkeypatch):
     read = read_contents(database)
     histories = read.data.histories
     assert len(histories.users) == len(times)
-    for user, item, value, strength, time, seen in zip(histories.users, *histories.cells, strict=True):
+    for user, item, value, strength, time, seen in zip(histories.users, *histories.cells[:5], strict=True):
         pair = read.users[user].id, read.items[item].id
         np.testing.assert_equal(value, np.float32(rating.get(pair, np.nan)))
         assert strength == pytest.approx(sum(WEIGHTS[kind] * math.log1p(n) for kind, n in counts[pair].items()), 1e-5)
@@ -65,7 +65,7 @@ def test_cells_follow_the_plain_formula(database, monkeypatch):
 def test_baskets_agree_between_the_snapshot_and_the_log(database):
     before = state_of(database)
     act(database, *({"item_id": f"i{n}", "basket_id": name} for n, name in enumerate([None, None, " b", "b", " b"])))
-    baskets = read_contents(database).events.basket.tolist()
+    baskets = read_contents(database).data.events.basket.tolist()
     assert baskets[0] == baskets[1] == NO_BASKET != baskets[2] == baskets[4] != baskets[3]
     assert read_changes(database, before).feedback[1].events.basket.tolist() == baskets
 
