@@ -75,7 +75,8 @@ async def save(request: Request, call: Operator) -> Response:
         await call.administer(placements.save_placements, {checked.name: checked.definition()})
     except (InvalidInputError, ConflictError) as error:
         return await _editor(request, call, form, draft, f"Not saved. {error}")
-    return redirect("/placement", name=checked.name, saved=1, **{key: form.get(key) for key in ("user", "item", "at")})
+    previewed = {key: str(form.get(key, "")) for key in ("user", "item", "at")}
+    return redirect("/placement", name=checked.name, saved=1, **previewed)
 
 
 @router.post("/placement/restore")
