@@ -18,6 +18,7 @@ from tests.support.server import ADMIN_KEY, item_ids
 
 ODD = urlencode({"id": ODD_ID})
 PAGES = ["", "/users", "/items", "/playground", "/results", "/models", "/user?id=u1&why=the", "/item?id=b1"]
+PAGES += ["/placements", "/placement?name=new", "/results"]
 ODD_PAGES = [f"/item?{ODD}", f"/user?{ODD}&why=Bold", "/items?q=Bold", "/playground?q=Bold"]
 
 
@@ -261,6 +262,20 @@ def test_every_page_fits_a_phone(page):
     for path in PAGES + ODD_PAGES:
         assert page.goto(f"/dashboard{path}").ok
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+
+
+def test_every_control_can_take_the_focus_and_has_a_name(page):
+    unusable = """() => [...document.querySelectorAll("a[href], button, input, select, summary")]
+        .filter((control) => control.checkVisibility() && !control.disabled)
+        .filter((control) => {
+            control.focus();
+            const name = control.ariaLabel || (control.labels?.[0] ?? control).textContent.trim();
+            return document.activeElement !== control || control.tabIndex < 0 || !name;
+        })
+        .map((control) => control.outerHTML)"""
+    for path in PAGES:
+        page.goto(f"/dashboard{path}")
+        assert page.evaluate(unusable) == [], path
 
 
 def test_the_servers_own_address_leads_to_the_dashboard(page):
