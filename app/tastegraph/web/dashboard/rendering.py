@@ -31,7 +31,7 @@ def link(path: str = "", **query: object) -> str:
     return path_prefix.get() + ROOT + path + (f"?{given}" if given else "")
 
 
-def redirect(path: str = "", focus: str = "", **query: object) -> Response:
+def redirect(path: str = "", focus: str = "", /, **query: object) -> Response:
     """`focus` is the id of the element where the keyboard should go on from."""
     return RedirectResponse(link(path, **query) + (f"#{focus}" if focus else ""), 303)
 
