@@ -29,7 +29,7 @@ def problem(response, status):
     ("target", "said"),
     [
         (f"{LIST}?wehre=genres:Horror", "wehre: unknown name; did you mean where?"),
-        (f"{LIST}?limit=3", "this route knows after, boost"),
+        (f"{LIST}?limit=3", "this route knows after, because, boost"),
         (f"{LIST}?n=1001", "n: Input should be less than or equal to 1000"),
         (f"{LIST}?n=3&n=4", "n: this parameter takes one value"),
         (f"{LIST}?n=", "n: "),

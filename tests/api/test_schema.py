@@ -51,6 +51,6 @@ def test_an_update_has_no_default_that_a_generated_client_would_send(server):
         for schema in schemas.values()
         if "tags" in schema.get("properties", ()) and "additionalProperties" in schema
     ]
-    updates = [schema["properties"] for schema in updates if "n" not in schema["properties"]]
+    updates = [schema["properties"] for schema in updates if "where" not in schema["properties"]]
     assert sum("hidden" in fields for fields in updates) == 2
     assert not [name for fields in updates for name, field in fields.items() if "default" in field]
