@@ -1,4 +1,7 @@
-"""Attribute similarity (Fan, 9): the sum of the weights of the attributes that two users, or two items, agree on."""
+"""Attribute similarity, Fan (9), for two users or two items. The weights sum to 1.
+
+UA(u, v) = sum over the attributes a of weight(a) * (1 if u and v share a value of a, else 0)
+"""
 
 from typing import NamedTuple
 
@@ -27,7 +30,7 @@ class Attributes(NamedTuple):
 
 @kernel
 def agreement(attributes: Attributes, row: int, others: Array, weights: Array) -> Array:
-    """For each other row, the summed `weights` of the attributes in which it has a value in common with this one."""
+    """UA(row, other) for each of `others`, with these `weights`."""
     indptr, values, _ = attributes.values
     totals = np.zeros(len(others), np.float32)
     for place, other in enumerate(others):
@@ -42,7 +45,7 @@ def agreement(attributes: Attributes, row: int, others: Array, weights: Array) -
 
 
 def with_forest_weights(attributes: Attributes, data: Comparison, seed: int) -> Attributes:
-    """Weigh each attribute by how much a random forest needs it to predict the similarity of sampled pairs.
+    """Fan, section 3.2: an attribute weighs as much as a random forest needs it to predict sampled pairs' RI.
 
     The weights stay as they are if the pairs are too few, or if no attribute tells anything.
     """

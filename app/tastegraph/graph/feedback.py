@@ -51,14 +51,14 @@ class Means(NamedTuple):
 
 
 def user_means(ratings: Rows, n_items: int) -> Means:
-    """As in both papers: each user's plain mean, and nothing for the item."""
+    """As in Yin (2), (16) and Fan (3), (11): each user's plain mean, and nothing for the item."""
     overall = _overall_mean(ratings)
     users = overall + row_means(ratings.indptr, ratings.data - np.float64(overall))
     return Means(overall, 0.0, users.astype(np.float32), np.zeros(n_items, np.float32))
 
 
 def baseline_means(ratings: Rows, n_items: int) -> Means:
-    """The overall mean with damped user and item biases, fitted in turn."""
+    """Koren's baseline, which Fan cites as (2): overall mean + user bias + item bias, damped and fitted in turn."""
     overall = _overall_mean(ratings)
     users = np.full(ratings.height, overall)
     for _ in range(BIAS_ROUNDS):

@@ -1,4 +1,11 @@
-"""The ordered fill (Yin, 4.3): users' missing cells are predicted in turn, and later users see the earlier ones."""
+"""The ordered fill, Yin, section 4.3: users' missing cells are predicted by (22), in the anti-centrality order.
+
+A later user sees earlier users' filled cells, each as `filled_weight` of a rating. The paper fills every cell. Here a
+user gets only those with the most support, where a neighbour's filled cell counts for `filled_weight` again:
+
+    support(u, i) = theta * sum of sim(u, v) over the neighbours v who have i
+                    + (1 - theta) * sum of sim(i, j) over u's own items j
+"""
 
 import numpy as np
 
@@ -17,10 +24,7 @@ Term = tuple[Rows, Array, Array]
 def candidates(
     ratings: Rows, users: Rows, items: Rows, theta: float, cells_a_user: int, most_members: int, run_blocks: RunBlocks
 ) -> Rows:
-    """Each user's missing cells with the most support from real feedback, which needs no order.
-
-    Support is theta * the similarity of the neighbours who have the item + (1 - theta) * that of the user's own items.
-    """
+    """Each user's missing cells with the most support from real feedback, which needs no order."""
     if not cells_a_user:
         return Rows.empty(ratings.height)
     popularity = np.bincount(ratings.indices, minlength=items.height)

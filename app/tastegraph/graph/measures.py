@@ -1,13 +1,27 @@
-"""How alike two rows of feedback are, from the cells that they share.
+"""How alike two rows of feedback are, over the set C of cells that they share. The formulas are written for users.
 
-pearson          sum(x y) / sqrt(sum(x^2) sum(y^2)) over residuals; Jaccard where that is undefined (Yin, 2-3, 8-9)
-adjusted-cosine  the same, with each rating centred on its column's mean
-cosine           sum(x y) over rows of unit length; an event counts as 1
-ri               exp(shared / most shared - 1) * mean(rating * interest * time) (Fan, 1-8)
-pip              sum(proximity * impact * popularity)
-nhsm             sum(proximity * significance * singularity) * shared / (length * length) * likeness of habits
+`pearson`: Yin (2) for users and (8) for items, with x = r(u, i) - mean(u) and y = r(v, i) - mean(v). Where it is
+undefined, Jaccard stands in: (3) and (9).
 
-All but cosine are then shrunk by n / (n + shrinkage), for n shared cells.
+    sim(u, v) = sum(x y) / sqrt(sum(x^2) * sum(y^2))
+    sim(u, v) = |C| / (the number of items that either has)
+
+`ri`: Fan's rating-interest similarity, with s(d) = 2 / (1 + exp(|d|)).
+
+    rating(i)   = s(r(u, i) - r(v, i))                             (1)
+    interest(i) = s(x - y)                                         (3)
+    time(i)     = exp(-forgetting * days between the two ratings)  (5)
+    confidence  = exp(|C| / the largest |C| that u has - 1)        (7)
+    RI(u, v)    = confidence * mean(rating * interest * time)      (4), (6), (8)
+
+`cosine`, for tags in Yin (13), is sum(x y) over rows of unit length; an event counts as 1. Fan's baselines are:
+
+    adjusted-cosine  Pearson, with each rating centred on its column's mean
+    pip              sum(proximity * impact * popularity), from Ahn (2008)
+    nhsm             sum(proximity * significance * singularity) * |C| / (length(u) * length(v)) * likeness of habits,
+                     from Liu et al. (2014)
+
+All but cosine are then clipped at 0 and multiplied by |C| / (|C| + shrinkage), which neither paper does.
 """
 
 from typing import Any, NamedTuple
@@ -179,7 +193,7 @@ def _finish(data: Comparison, row: int, others: Array, values: Array, sums: Arra
 
 @helper
 def _rating_interest(x: float, y: float, x_interest: float, y_interest: float, x_time: float, y_time: float) -> Any:
-    """From exponentials: 2 / (1 + e^|a - b|) = 2 min(e^a, e^b) / (e^a + e^b). What is unknown counts as 1."""
+    """Fan (1) * (3) * (5), from exponentials: 2 / (1 + e^|a - b|) = 2 min(e^a, e^b) / (e^a + e^b). NaN counts as 1."""
     liking = np.float32(4) * min(x, y) * min(x_interest, y_interest) / ((x + y) * (x_interest + y_interest))
     time = min(x_time, y_time) / max(x_time, y_time)
     one = np.float32(1)
@@ -198,6 +212,7 @@ def _pip(x: float, y: float, x_off: float, y_off: float) -> float:
 
 @helper
 def _pss(x: float, y: float, x_off: float, y_off: float) -> float:
+    """NHSM's term for one shared cell. Its arguments are those of `_pip`."""
     proximity = 1 / (1 + np.exp(abs(x - y)))
     significance = 1 / (1 + np.exp(-abs(x * y)))
     singularity = 1 / (1 + np.exp(abs(x_off + y_off) / 2))

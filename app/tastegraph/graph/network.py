@@ -1,4 +1,14 @@
-"""The heterogeneous network (Yin, 3.1). Its nodes are the users, then the items, then the tags and properties."""
+"""The heterogeneous network of Yin, section 3.1, as its transition matrix T (1). Each row is scaled to sum to 1.
+
+               user             item              tag                    property
+    user       sim(u, v) (4)    1 if liked (5)    n / log(1 + N) (6)     1 (7)
+    item       (5), reversed    sim(i, j) (10)    n / log(1 + N) (11)    1 (12)
+    tag        (6), reversed    (11), reversed    cosine (13)
+    property   (7), reversed    (12), reversed
+
+n is how often the user gave the tag, or the item got it, and N is the tag's total. Each relation has a weight as well.
+A property is one value of an attribute. The nodes are numbered users first, then items, then tags and properties.
+"""
 
 from typing import Any, NamedTuple
 
@@ -34,7 +44,7 @@ class Network(NamedTuple):
 
 
 def like_edges(feedback: Feedback, means: Means, weight: float) -> Rows:
-    """(5): the items rated above the user's mean, and those with an event and no rating."""
+    """Yin (5): T(u, i) = weight if r(u, i) > mean(u). An event with no rating is a like too."""
     liked = ~(feedback.rating <= for_each_cell(feedback.indptr, means.users))
     return feedback.with_values(np.broadcast_to(np.float32(weight), len(liked))).where(liked)
 
@@ -50,7 +60,7 @@ def feature_edges(counts: Rows, weights: Array) -> Rows:
 
 
 def tag_edges(item_counts: Rows, is_tag: Array, weight: float, most_members: int, run_blocks: RunBlocks) -> Rows:
-    """(13): the cosine between two tags' counts over the items."""
+    """Yin (13): T(s, t) = weight * the cosine between the two tags' counts over the items."""
     indptr, tags, counts = item_counts.where(is_tag[item_counts.indices])
     by_tag = Feedback(indptr, tags, counts, counts, np.empty(0), len(is_tag)).transposed()
     cosines = most_similar(comparison(by_tag, "cosine", most_members), SIMILAR_TAGS, run_blocks)
@@ -58,7 +68,7 @@ def tag_edges(item_counts: Rows, is_tag: Array, weight: float, most_members: int
 
 
 def build_network(edges: Edges, user_activity: Array, item_activity: Array, most_members: int) -> Network:
-    """Hubs stay nodes, so their members are never joined pair by pair."""
+    """Yin (1). Hubs stay nodes, so their members are never joined pair by pair."""
     users, items, features = edges.user_user.height, edges.item_item.height, edges.tag_tag.height
 
     def back(forward: Rows, width: int, activity: Array) -> Any:

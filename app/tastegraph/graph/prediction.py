@@ -1,12 +1,14 @@
-"""The hybrid prediction (Yin, 16-25).
+"""The hybrid prediction, Yin (16)-(24), over the positive-K neighbours that have a value.
 
-With b(u, i) the expected rating and w the similarity to some power, each side estimates
+    by_users   = b(u, i) + sum(w * (r(v, i) - b(v, i))) / (sum(w) + damping)   UbCF (16), and Fan (11)
+    by_items   = b(u, i) + sum(w * (r(u, j) - b(u, j))) / (sum(w) + damping)   IbCF (17)
+    confidence = sum(w * sim) / sum(w), for each side                          (18), (19)
+    share      = theta * confidence of users, over itself
+                 + (1 - theta) * confidence of items                           (20), (21); again as (23), (24)
+    hybrid     = share * by_users + (1 - share) * by_items                     (22)
 
-    b(u, i) + sum(w * (rating - b)) / (sum(w) + damping)
-
-over the neighbours that have a value: other users' for the item (16), or the user's own for other items (17).
-The sides are mixed in the ratio theta * confidence : (1 - theta) * confidence (20-22), where a side's confidence
-is sum(w * similarity) / sum(w) (18-19).
+A side with no neighbours has no confidence, so the other stands alone. In the papers the expected rating b(u, i) is
+u's mean, w is the similarity and the damping is 0. The default model adds item biases and damping, and squares w.
 """
 
 from typing import NamedTuple
@@ -226,7 +228,7 @@ def _add(sums: Array, n: int, rule: Rule, similarity: float, trust: np.float32, 
 
 @helper
 def _estimate(sums: Array, damping: float, preference: float) -> tuple[float, float]:
-    """A side's distance from the expected rating, and its share of the mix."""
+    """A side's distance from the expected rating, (16) or (17), and the numerator of its share, (20) or (21)."""
     if sums[_WEIGHT] == 0:
         return 0.0, 0.0
     return sums[_SUM] / (sums[_WEIGHT] + damping), preference * sums[_CONFIDENCE] / sums[_WEIGHT]

@@ -1,4 +1,6 @@
-"""Similarity propagation (Yin, 14-15): R = sum over k = 1..L of a (1 - a)^k T^k, for a walk that restarts at rate a.
+"""Similarity propagation, Yin (14) and (15): a random walk over T, of up to L steps, that restarts at the rate a.
+
+    R = sum over k = 1..L of a * (1 - a)^k * T^k
 
 A row of R is worked out as (where the walk stands before its last step) @ T, so only the block asked for is built.
 """
@@ -47,7 +49,7 @@ def row_peaks(best_first: Rows) -> Array:
 
 
 def positive_k(best_first: Rows, threshold: float) -> Rows:
-    """(25): every neighbour at or above the threshold, once each row is divided by its largest value."""
+    """Yin (25): K(u) = {v: sim(u, v) >= threshold}, where sim is a row of R divided by its largest value."""
     relative = best_first.data / for_each_cell(best_first.indptr, row_peaks(best_first))
     return best_first._replace(data=relative).where(relative >= threshold)
 

@@ -1,4 +1,7 @@
-"""Each row's most similar rows: alpha * likeness of feedback + (1 - alpha) * likeness of attributes (Fan, 10)."""
+"""Each row's most similar rows, by one of the `measures` alone or mixed with attributes as in Fan (10).
+
+RIT-UA(u, v) = alpha * RI(u, v) + (1 - alpha) * UA(u, v)
+"""
 
 from typing import NamedTuple
 

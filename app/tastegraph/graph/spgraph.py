@@ -1,4 +1,4 @@
-"""The score prediction graph (Yin, 4.1) and the order in which it has users predicted (4.2)."""
+"""The score prediction graph, and the order in which its users are predicted: Yin, sections 4.1 and 4.2."""
 
 import numpy as np
 
@@ -7,13 +7,16 @@ from tastegraph.sparse.rows import Array, Rows, row_totals
 
 
 def spgraph(neighbours: Rows) -> Rows:
-    """Undirected: an edge weighs the larger of its two directions."""
+    """Definition 4, on the positive-K neighbours. It is undirected: w(u, v) = max(sim(u, v), sim(v, u))."""
     directed = neighbours.matrix(neighbours.height)
     return Rows.of(directed.maximum(directed.T))
 
 
 def anti_centrality_order(graph: Rows) -> Array:
-    """Take the node whose edges weigh least, remove it, and repeat. Of equal nodes, the lower key goes first."""
+    """Take the least central node, remove it, and repeat. Of equal nodes, the lower key goes first.
+
+    centrality(u) = sum of w(u, v) over the nodes v that are left
+    """
     return _peel(graph, row_totals(graph.indptr, graph.data))
 
 
