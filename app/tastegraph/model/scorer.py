@@ -9,7 +9,8 @@ from tastegraph.errors import ConflictError
 from tastegraph.model.answers import Accounts, Predictions, Profile, Ranked, Source
 from tastegraph.model.data import NOBODY, Dataset, History, Trait, Traits
 from tastegraph.model.features import Feature, Features
-from tastegraph.model.lists.exposure import NO_LIFTS, lifts
+from tastegraph.model.lists.blend import Scored
+from tastegraph.model.lists.exposure import NO_LIFTS, is_usual, lifts
 from tastegraph.model.lists.layout import ALIKE, COMING, FROM_ATTRIBUTES, FROM_TAGS, ONLY_REPEATS, Ask
 from tastegraph.model.lists.ranker import Ranker
 from tastegraph.model.model import Model
@@ -71,16 +72,23 @@ class Scorer:
 
     def top(self, profile: Profile, ask: Ask) -> Ranked:
         ranker = self._ready()
-        keys, amounts = NO_LIFTS if ask.repeats == ONLY_REPEATS else self._lifts(profile, ask.purpose)
-        found = Ranked(*ranker.top(profile, ask)[:3])
+        scored = ranker.top(profile, ask)
+        found = Ranked(*scored[:3])
+        if ask.repeats == ONLY_REPEATS:
+            return found
+        keys, amounts = self._lifts(profile, ask.purpose, scored if is_usual(ask, self.visible) else None)
         if not len(keys):
             return found
         lifted = ranker.given(profile, ask.purpose, keys)
         scores = lifted.scores + amounts + (ask.bonus[keys] if len(ask.bonus) else 0)
-        whole = Ranked(*map(np.append, (keys, scores, lifted.sources), found, strict=True))
-        allowed = np.append(ask.eligible[keys] & ~np.isin(keys, ask.excluded), ~np.isin(found.keys, keys))
+        whole = Ranked(*map(np.concatenate, zip((keys, scores, lifted.sources), found, strict=True)))
+        is_excluded, is_twice = (
+            (own[:, None] == other).any(axis=1) for own, other in ((keys, ask.excluded), (found.keys, keys))
+        )
+        allowed = np.concatenate([ask.eligible[keys] & ~is_excluded, ~is_twice])
         order = np.argsort(-whole.scores, kind="stable")
-        return Ranked(*(column[order[allowed[order]][: ask.n]] for column in whole))
+        order = order[allowed[order]][: ask.n]
+        return Ranked(*(column[order] for column in whole))
 
     def score(self, profile: Profile, items: Array, purpose: int = COMING) -> Ranked:
         """The scores that `top` would give these items, in the caller's order."""
@@ -136,10 +144,10 @@ class Scorer:
         shown = np.flatnonzero(~self._erased[users] & (users != profile.key))[:n]
         return Ranked(users[shown], similarities[shown], np.full(len(shown), source, np.int8))
 
-    def _lifts(self, profile: Profile, purpose: int) -> tuple[Array, Array]:
+    def _lifts(self, profile: Profile, purpose: int, usual: Scored | None = None) -> tuple[Array, Array]:
         if purpose == ALIKE:
             return NO_LIFTS
-        return lifts(self._ready(), profile, purpose, self.visible, self._new_item_share)
+        return lifts(self._ready(), profile, purpose, self.visible, self._new_item_share, usual)
 
     def lift_of(self, profile: Profile, purpose: int, items: Array) -> Array:
         """What is added to each item's score, so that new ones get their share of places."""

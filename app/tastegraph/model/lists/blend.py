@@ -13,16 +13,7 @@ import numpy as np
 from tastegraph.model.answers import Profile, Source
 from tastegraph.model.liking import LikingScale
 from tastegraph.model.lists.candidates import draw
-from tastegraph.model.lists.evidence import (
-    NO_SLOT,
-    Recall,
-    Workspace,
-    dot_product,
-    gather_terms,
-    headings_of,
-    read_history,
-    spread,
-)
+from tastegraph.model.lists.evidence import NO_SLOT, Recall, Workspace, gather_terms, headings_of, read_history, spread
 from tastegraph.model.lists.layout import (
     COLD,
     DESCRIBED,
@@ -38,6 +29,7 @@ from tastegraph.model.lists.layout import (
 from tastegraph.sparse.kernels import helper, kernel
 from tastegraph.sparse.products import keep_best
 from tastegraph.sparse.rows import Array
+from tastegraph.sparse.short_vectors import dot_at
 
 CANDIDATES = 200  # or twice the list's length, if that is more
 EVERY = -1  # for `Ask.n`: all that were scored, in no order
@@ -67,9 +59,9 @@ def score_items(
     given: Array,
 ) -> Scored:
     """Score the `given` items, or else candidates that the caller allows. `habits` is by Habit reading and cell."""
-    own = read_history(plan, scale, profile, ask.purpose, visits_since)
+    own = read_history(plan, scale, profile, ask.purpose, visits_since, ask.repeats != NO_REPEATS)
     weights, headings = plan.weights[own.situation], headings_of(plan, items, own)
-    spread(plan, work, profile, own, ask.repeats != NO_REPEATS)
+    spread(plan, work, profile, own)
     count = max(CANDIDATES, 2 * ask.n)
     keys = draw(plan, items, work, profile.history, own, headings, ask, count) if len(ask.eligible) else given
     values, standings = _measure(plan, items, work, profile, own, headings, habits, keys)
@@ -77,7 +69,7 @@ def score_items(
     scores = np.zeros(len(keys), np.float32)
     for column in range(len(values)):
         linear, root = weights[FRESH, column, 0], weights[FRESH, column, 1]
-        for place in range(len(keys)):
+        for place in range(len(keys) if own.is_weighed[FRESH, column] else 0):
             scores[place] += part_of_score(values[column, place], linear, root)
     for place, standing in enumerate(standings):
         if standing != FRESH:
@@ -110,35 +102,48 @@ def _measure(
 ) -> tuple[Array, Array]:
     """Every reading's value for each item, and each item's standing."""
     values, standings = np.zeros((plan.weights.shape[2], len(keys)), np.float32), np.empty(len(keys), np.int8)
-    units, seen = gather_terms(plan, items, work, own, 1), profile.history.seen
-    bounds, term, amount = items.term_bounds, items.term, items.amount
-    first_dot = len(plan.spreads)
-    first_match = first_dot + len(plan.dots)
-    first_number = first_match + len(plan.matches)
-    first_habit = first_number + items.numbers.shape[1]
-    for place in range(len(keys)):
-        item = np.uint32(keys[place])
-        slot, row = work.slot[item], items.row[item]
-        is_seen = 0 <= slot < len(seen) and seen[slot]
+    slots, rows, seen = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32), profile.history.seen
+    is_present, is_needed = np.zeros(len(own.is_weighed), np.bool_), np.zeros(len(values), np.bool_)
+    for place, item in enumerate(keys):
+        slots[place], rows[place] = work.slot[item], items.row[item]
+        is_seen = 0 <= slots[place] < len(seen) and seen[slots[place]]
         standings[place] = SEEN if is_seen else COLD if items.is_cold[item] else FRESH
-        for reading in range(first_dot if slot != NO_SLOT else 0):
-            values[reading, place] = min(max(work.spread[reading, slot] * work.units[reading], -1), 1)
-        for dot in range(len(plan.dots)):
-            end = plan.dots[dot, 2]
+        is_present[standings[place]] = True
+    for standing in range(len(is_present)):
+        for column in range(len(is_needed) if is_present[standing] else 0):
+            is_needed[column] |= own.is_weighed[standing, column]
+
+    for reading, unit in enumerate(work.units):
+        sums, found = work.spread[reading], values[reading]
+        for place in range(len(keys) if unit else 0):
+            value = min(max(sums[np.uint32(max(slots[place], 0))] * unit, np.float32(-1)), np.float32(1))
+            found[place] = value * np.float32(slots[place] != NO_SLOT)
+
+    first, vectors, described = len(plan.spreads), plan.vectors, items.described
+    for dot in range(len(plan.dots)):
+        end, heading, found = plan.dots[dot, 2], headings[dot], values[first + dot]
+        for place in range(len(keys) if is_needed[first + dot] else 0):
             if end == DESCRIBED:
-                values[first_dot + dot, place] = dot_product(headings[dot], items.described[item])
-            elif row >= 0:
-                values[first_dot + dot, place] = dot_product(headings[dot], plan.vectors[row, end:])
-        for match in range(len(units)):
-            channel, total = plan.matches[match, 1], np.float32(0)
+                found[place] = dot_at(heading, described, keys[place], 0)
+            elif rows[place] >= 0:
+                found[place] = dot_at(heading, vectors, rows[place], end)
+
+    first, bounds, term, amount = first + len(plan.dots), items.term_bounds, items.term, items.amount
+    for match, unit in enumerate(gather_terms(plan, items, work, own, is_needed, 1)):
+        channel, sums, found = plan.matches[match, 1], work.by_term[match], values[first + match]
+        for place in range(len(keys) if is_needed[first + match] else 0):
+            item, total = np.uint32(keys[place]), np.float32(0)
             for cell in range(np.uint64(bounds[item, channel]), np.uint64(bounds[item, channel + 1])):
-                total += work.by_term[match, np.uint32(term[cell])] * amount[cell]
-            values[first_match + match, place] = total * units[match]
-        for number in range(items.numbers.shape[1]):
-            values[first_number + number, place] = items.numbers[item, number]
-        for habit in range(len(habits) if is_seen else 0):
-            values[first_habit + habit, place] = habits[habit, slot]
-    gather_terms(plan, items, work, own, 0)
+                total += sums[np.uint32(term[cell])] * amount[cell]
+            found[place] = total * unit
+    gather_terms(plan, items, work, own, is_needed, 0)
+
+    first, numbers = first + len(plan.matches), items.numbers
+    for place in range(len(keys)):
+        for number in range(numbers.shape[1]):
+            values[np.uint64(first + number), place] = numbers[np.uint32(keys[place]), number]
+        for habit in range(len(habits) if standings[place] == SEEN else 0):
+            values[first + numbers.shape[1] + habit, place] = habits[habit, slots[place]]
     return values, standings
 
 

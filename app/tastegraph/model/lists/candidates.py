@@ -3,9 +3,10 @@
 import numpy as np
 
 from tastegraph.model.data import History
-from tastegraph.model.lists.evidence import MAGNITUDE, NO_SLOT, RANK, Recall, Workspace, add_scaled, dot_product
+from tastegraph.model.lists.evidence import MAGNITUDE, NO_SLOT, Recall, Workspace, add_scaled
 from tastegraph.model.lists.layout import (
     DESCRIBED,
+    FRESH,
     LIKE_AN_ITEM,
     NO_REPEATS,
     ONLY_REPEATS,
@@ -17,6 +18,7 @@ from tastegraph.model.lists.layout import (
 from tastegraph.sparse.kernels import helper, inner_helper
 from tastegraph.sparse.products import add_rows, drain, keep_best
 from tastegraph.sparse.rows import Array
+from tastegraph.sparse.short_vectors import RANK, dot_at
 
 SHORTLIST = 3  # times the candidates, chosen before the dot products are added
 ABOVE_ZERO = 100.0  # added to every promise, so that zero can mean "not allowed"
@@ -58,7 +60,7 @@ def _most_promising(
     plan: Plan, items: Items, work: Workspace, own: Recall, headings: Array, ask: Ask, count: int
 ) -> Array:
     """Among the items that an edge reached and the leaders, by their score without its matches."""
-    key, slot, used, weights = work.key, work.slot, work.used[0], plan.weights[own.situation, 0]
+    key, slot, used, weights = work.key, work.slot, work.used[0], plan.weights[own.situation, FRESH]
     for item in items.leaders:
         if slot[item] == NO_SLOT:
             slot[item], key[used] = used, item
@@ -66,12 +68,13 @@ def _most_promising(
     work.used[0], promise, appeal = used, np.zeros(used, np.float32), items.appeal[own.situation]
     for reading in range(len(work.units)):
         unit, linear, root, sums = work.units[reading], weights[reading, 0], weights[reading, 1], work.spread[reading]
-        for place in range(used if unit else 0):
+        for place in range(used if unit and own.is_weighed[FRESH, reading] else 0):
             promise[place] += part_of_score(min(sums[place] * unit, np.float32(1)), linear, root)
+    eligible, barred, bonus = ask.eligible, work.barred, ask.bonus
     for place in range(used):
         item = np.uint32(key[place])
-        if _allows(ask.eligible, work.barred, item):
-            boost = ask.bonus[item] if len(ask.bonus) else np.float32(0)
+        if _allows(eligible, barred, item):
+            boost = bonus[item] if len(bonus) else np.float32(0)
             promise[place] = max(promise[place] + appeal[item] + boost + np.float32(ABOVE_ZERO), np.float32(1))
         else:
             promise[place] = 0
@@ -83,13 +86,14 @@ def _most_promising(
         end, column = plan.dots[dot, 2], len(work.units) + dot
         if end != DESCRIBED:
             add_scaled(query[end : end + RANK], headings[dot], weights[column, 0] + weights[column, 1])
-            ends[end] = True
+            ends[end] |= own.is_weighed[FRESH, column]
+    vectors, row_of = plan.vectors, items.row
     for end in range(0, len(ends), RANK):
         part = query[end : end + RANK]
         for place in range(len(keys) if ends[end] else 0):
-            row = items.row[keys[place]]
+            row = row_of[np.uint32(keys[place])]
             if row >= 0:
-                promise[place] = max(promise[place] + dot_product(part, plan.vectors[row, end:]), np.float32(1))
+                promise[place] = max(promise[place] + dot_at(part, vectors, row, end), np.float32(1))
     return _largest(keys, promise, count)[0]
 
 
@@ -132,12 +136,11 @@ def _largest(keys: Array, promise: Array, count: int) -> tuple[Array, Array]:
             low = middle
         else:
             high, above_high = middle, above
-    kept, values, found, ties = np.empty(count, np.int32), np.empty(count, np.float32), 0, count - above_high
+    kept, values, found, ties = np.empty(count + 1, np.int32), np.empty(count + 1, np.float32), 0, count - above_high
     for place in range(len(bits)):
-        if bits[place] >= high or (bits[place] >= low and ties > 0):
-            ties -= bits[place] < high
-            kept[found], values[found] = keys[place], promise[place]
-            found += 1
+        kept[np.uint32(found)], values[np.uint32(found)] = keys[place], promise[place]
+        is_tied = (bits[place] >= low) & (bits[place] < high) & (ties > 0)
+        found, ties = found + ((bits[place] >= high) | is_tied), ties - is_tied
     return kept[:found], values[:found]
 
 

@@ -3,21 +3,13 @@
 import numpy as np
 
 from tastegraph.model.answers import Profile
-from tastegraph.model.lists.evidence import (
-    DEPTH,
-    NO_SLOT,
-    RANK,
-    Recall,
-    Workspace,
-    dot_product,
-    gather_terms,
-    sources_of,
-)
+from tastegraph.model.lists.evidence import DEPTH, NO_SLOT, Recall, Workspace, dot_product, gather_terms, sources_of
 from tastegraph.model.lists.layout import DESCRIBED, FROM_USER, Items, Plan
 from tastegraph.model.terms import ATTRIBUTES
 from tastegraph.sparse.kernels import helper, inner_helper, kernel
 from tastegraph.sparse.products import keep_best
 from tastegraph.sparse.rows import Array
+from tastegraph.sparse.short_vectors import RANK
 
 NOBODY_NAMED = -1  # a regression's constant, or other users
 
@@ -41,7 +33,7 @@ def find_causes(
     """
     counts, causes, portions = out
     first_match = len(plan.spreads) + len(plan.dots)
-    gather_terms(plan, items, work, own, 1)
+    gather_terms(plan, items, work, own, own.is_needed, 1)
     names, summed = np.empty((len(keys), DEPTH), np.int32), np.empty((len(keys), DEPTH), np.float32)
     for signal in range(counts.shape[1]):
         summed[:] = 0
@@ -65,7 +57,7 @@ def find_causes(
             counts[place, signal] = _strongest(
                 names[place], summed[place], causes[place, signal], portions[place, signal]
             )
-    gather_terms(plan, items, work, own, 0)
+    gather_terms(plan, items, work, own, own.is_needed, 0)
 
 
 @helper

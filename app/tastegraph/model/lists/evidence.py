@@ -10,10 +10,10 @@ from tastegraph.model.lists.history import Picks, latest_picks, set_pulls
 from tastegraph.model.lists.layout import COMING, FROM_ATTRIBUTES, FROM_USER, SEEN, VERY_NEXT, Items, Plan, situation_of
 from tastegraph.sparse.kernels import helper, inner_helper, kernel
 from tastegraph.sparse.rows import Array
+from tastegraph.sparse.short_vectors import RANK, add_at
 
 DEPTH = 320  # of a history
 MOST_FEATURES = 64  # of a user's attributes, and again of their tags
-RANK = 32  # of every Dot's vectors
 NO_SLOT = -1
 MAGNITUDE = 0x7FFFFFFF  # a float32's bits without its sign. They sort as the magnitudes do, and vectorise better
 
@@ -35,7 +35,7 @@ class Workspace(NamedTuple):
         return cls(
             np.zeros((len(plan.spreads), n_items), np.float32),
             np.zeros(len(plan.spreads), np.float32),
-            np.zeros(n_items, np.int32),
+            np.zeros(n_items + 1, np.int32),
             np.full(n_items, NO_SLOT, np.int32),
             np.zeros(1, np.int64),
             np.zeros((len(plan.matches), n_terms), np.float32),
@@ -51,10 +51,14 @@ class Recall(NamedTuple):
     picks: Picks
     pulls: Array  # float32, by memory and pick
     reach: Array  # int64, by memory: how many picks have a pull
+    is_weighed: Array  # bool, by standing and column. A reading that has no weight is never worked out
+    is_needed: Array  # bool, by column: for any standing
 
 
 @kernel
-def read_history(plan: Plan, scale: LikingScale, profile: Profile, purpose: int, visits_since: float) -> Recall:
+def read_history(
+    plan: Plan, scale: LikingScale, profile: Profile, purpose: int, visits_since: float, with_seen: bool
+) -> Recall:
     picks, active_at = latest_picks(profile.history, scale, DEPTH, purpose == VERY_NEXT)
     length, in_this_visit, is_visiting = 0, 0, active_at >= visits_since or purpose != COMING
     for pick in range(len(picks.item)):
@@ -63,7 +67,16 @@ def read_history(plan: Plan, scale: LikingScale, profile: Profile, purpose: int,
     pulls, reach = np.empty((len(plan.memories), len(picks.item)), np.float32), np.empty(len(plan.memories), np.int64)
     for memory in range(len(reach)):
         reach[memory] = set_pulls(pulls[memory], picks, 0, 0.0, plan.memories[memory])
-    return Recall(situation_of(purpose, length, in_this_visit), picks, pulls, reach)
+
+    situation = situation_of(purpose, length, in_this_visit)
+    weights = plan.weights[situation]
+    is_weighed, is_needed = np.empty(weights.shape[:2], np.bool_), np.zeros(weights.shape[1], np.bool_)
+    for standing in range(len(weights)):
+        for column in range(len(is_needed)):
+            has_weight = weights[standing, column, 0] != 0 or weights[standing, column, 1] != 0
+            is_weighed[standing, column] = has_weight and (with_seen or standing != SEEN)
+            is_needed[column] |= is_weighed[standing, column]
+    return Recall(situation, picks, pulls, reach, is_weighed, is_needed)
 
 
 @helper
@@ -96,8 +109,8 @@ def sources_of(plan: Plan, spread: int, profile: Profile, own: Recall) -> tuple[
 
 
 @helper
-def spread(plan: Plan, work: Workspace, profile: Profile, own: Recall, with_seen: bool) -> None:
-    """Sum each Spread reading's edges into the slots, and set its unit. One that has no weight is skipped."""
+def spread(plan: Plan, work: Workspace, profile: Profile, own: Recall) -> None:
+    """Sum each Spread reading's edges into the slots, and set its unit."""
     (indptr, targets, strengths), sums, units, key, slot = plan.edges, work.spread, work.units, work.key, work.slot
     used = work.used[0]
     for reading in range(len(units)):
@@ -110,25 +123,24 @@ def spread(plan: Plan, work: Workspace, profile: Profile, own: Recall, with_seen
     used = owned = len(profile.history.item)
     for place in range(owned):
         key[place], slot[profile.history.item[place]] = profile.history.item[place], place
-    bits, weights = sums.view(np.int32), plan.weights[own.situation]
+    bits = sums.view(np.int32)
     for reading in range(len(units)):
-        units[reading], is_used = 0, False
-        for standing in range(len(weights)):
-            has_weight = weights[standing, reading, 0] != 0 or weights[standing, reading, 1] != 0
-            is_used |= has_weight and (with_seen or standing != SEEN)
-        if not is_used:
+        units[reading] = 0
+        if not own.is_needed[reading]:
             continue
-        rows, pulls, lengths = sources_of(plan, reading, profile, own)
+        (rows, pulls, lengths), totals = sources_of(plan, reading, profile, own), sums[reading]
         for source in range(len(rows)):
             if not lengths[source]:
                 continue
             row, pull, units[reading] = plan.spreads[reading, 1] + rows[source], pulls[source], 1
             for edge in range(np.uint64(indptr[row]), np.uint64(min(indptr[row + 1], indptr[row] + lengths[source]))):
                 item = np.uint32(targets[edge])
-                if slot[item] == NO_SLOT:
-                    slot[item], key[np.uint32(used)] = used, item
-                    used += 1
-                sums[reading, np.uint32(slot[item])] += pull * strengths[edge]
+                # With no branch, which would be guessed wrongly for about one edge in five.
+                known = slot[item]
+                own_slot = np.int32(used) if known == NO_SLOT else known
+                slot[item], key[np.uint32(used)] = own_slot, item
+                used += known == NO_SLOT
+                totals[np.uint32(own_slot)] += pull * strengths[edge]
         if units[reading]:
             largest = np.int32(0)
             for place in range(np.uint64(owned), np.uint64(used)):
@@ -141,13 +153,13 @@ def spread(plan: Plan, work: Workspace, profile: Profile, own: Recall, with_seen
 def headings_of(plan: Plan, items: Items, own: Recall) -> Array:
     """For each Dot reading, the sum of its picks' vectors times their pulls."""
     headings, vectors = np.zeros((len(plan.dots), RANK), np.float32), plan.vectors
+    row_of, picked, pulls = items.row, own.picks.item, own.pulls
     for dot in range(len(headings)):
-        memory, start, _, is_cosine = plan.dots[dot]
-        heading = headings[dot]
-        for pick in range(own.reach[memory]):
-            row, pull = items.row[own.picks.item[pick]], own.pulls[memory, pick]
+        (memory, start, _, is_cosine), heading = plan.dots[dot], headings[dot]
+        for pick in range(own.reach[memory] if own.is_needed[len(plan.spreads) + dot] else 0):
+            row, pull = row_of[np.uint32(picked[pick])], pulls[memory, pick]
             if row >= 0 and pull:
-                add_scaled(heading, vectors[row, start:], pull)
+                add_at(heading, vectors, row, start, pull)
         if is_cosine:
             unit = np.float32(1 / np.sqrt(dot_product(heading, heading) + 1e-12))
             for axis in range(len(heading)):
@@ -156,12 +168,12 @@ def headings_of(plan: Plan, items: Items, own: Recall) -> Array:
 
 
 @helper
-def gather_terms(plan: Plan, items: Items, work: Workspace, own: Recall, sign: int) -> Array:
+def gather_terms(plan: Plan, items: Items, work: Workspace, own: Recall, is_needed: Array, sign: int) -> Array:
     """Sum each Match reading's picks into `by_term`, and give what brings each sum to unit length. Sign 0 clears it."""
     units, bounds, term, amount = np.empty(len(plan.matches), np.float32), items.term_bounds, items.term, items.amount
     for match in range(len(units)):
         (memory, channel), sums, squares = plan.matches[match], work.by_term[match], np.float32(1e-12)
-        for pick in range(own.reach[memory]):
+        for pick in range(own.reach[memory] if is_needed[len(plan.spreads) + len(plan.dots) + match] else 0):
             item, pull = own.picks.item[pick], own.pulls[memory, pick]
             for cell in range(np.uint64(bounds[item, channel]), np.uint64(bounds[item, channel + 1])):
                 before, added = sums[np.uint32(term[cell])], pull * amount[cell]

@@ -70,7 +70,7 @@ class Ranker:
         weights = self.plan.weights[scored.situation, scored.standings]
         shares = np.einsum("ict,cit->ci", weights, terms_of(scored.values), order="C")
         np.add.at(accounts.shares.T, self._signal_of, shares)
-        own = read_history(self.plan, self.tables.scale, profile, purpose, self.trends.visits_since)
+        own = read_history(self.plan, self.tables.scale, profile, purpose, self.trends.visits_since, True)
         out = accounts.counts, accounts.causes, accounts.portions
         find_causes(self.plan, self.catalogue.items, self._work, profile, own, keys, shares, self._signal_of, out)
         return accounts
