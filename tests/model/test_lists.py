@@ -12,7 +12,7 @@ from tastegraph.model.format import pack, unpack
 from tastegraph.model.lists import examples
 from tastegraph.model.lists.blend import score_items
 from tastegraph.model.lists.causes import find_causes
-from tastegraph.model.lists.evidence import RANK, read_history
+from tastegraph.model.lists.evidence import read_history
 from tastegraph.model.lists.layout import ALIKE, COMING, VERY_NEXT, Ask
 from tastegraph.model.lists.ranker import CAUSES_NAMED
 from tastegraph.model.metrics import Comparison
@@ -25,6 +25,7 @@ from tastegraph.model.splits import Holdout
 from tastegraph.model.text import word_counts, words_in
 from tastegraph.model.train import train
 from tastegraph.model.warming import warm_kernels
+from tastegraph.sparse.short_vectors import RANK
 
 TASTES, USERS, RATED, ITEMS = 4, 600, 800, 3_000  # items from RATED on have no feedback
 SERIES = RATED // TASTES

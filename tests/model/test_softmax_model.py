@@ -3,10 +3,10 @@ import pytest
 from scipy.special import log_softmax
 
 from tastegraph.model.data import History
-from tastegraph.model.lists.evidence import RANK
 from tastegraph.model.lists.history import Memory, Picks
 from tastegraph.model.signals.softmax_model import LOG_ODDS, draw_cuts, loss_gradient, softmax_vectors
 from tastegraph.sparse.rows import Rows
+from tastegraph.sparse.short_vectors import RANK
 from tests.support.corpus import corpus_of
 
 STEPS = np.array([2, 10])

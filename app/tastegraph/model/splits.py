@@ -17,7 +17,8 @@ LATEST_SHARE, RANDOM_SHARE = 0.1, 0.2
 FEWEST_LATEST = 10_000  # rows; small data holds out more, up to RANDOM_SHARE
 MOST_CELLS = 3_000_000  # past this, the trial works on a sample of the users
 MOST_RANDOM_USERS = 6_000
-NEWCOMERS = 600  # where the held rows have fewer, users are hidden whole to make up the number
+# Where the held rows have too few newcomers to learn from, other users are hidden whole and stand in for them.
+FEWEST_NEWCOMERS, NEWCOMERS = 150, 600
 MOST_HIDDEN_USERS, HIDDEN_ITEMS = 0.15, 0.05  # as shares
 FIRST_CELLS = np.array([1, 2, 3, 5, 8, 13])  # how much a newcomer may have told us
 
@@ -74,7 +75,8 @@ class Holdout:
             asked = chance(everyone, seed + 1) < MOST_RANDOM_USERS / active.sum()
             held = random_pairs(log, RANDOM_SHARE, seed + 1) & asked[rows.user]
         is_newcomer = active & (np.bincount(rows.user[~held], minlength=data.n_users) == 0)
-        share = min((NEWCOMERS - is_timed * is_newcomer.sum()) / active.sum(), MOST_HIDDEN_USERS)
+        has_newcomers = is_timed and is_newcomer.sum() >= FEWEST_NEWCOMERS
+        share = 0 if has_newcomers else min(NEWCOMERS / active.sum(), MOST_HIDDEN_USERS)
         hidden_users = np.flatnonzero(active & ~is_newcomer & (chance(everyone, seed + 2) < share))
 
         # Every so-manyth item by popularity, so that the hidden ones are neither all hits nor all obscure.

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from tastegraph.model.lists.evidence import RANK
 from tastegraph.model.lists.layout import COLD, FRESH, SITUATIONS, START_MEDIUM, UNKNOWN_USER, Items, Plan
 from tastegraph.model.lists.tables import ListTables
 from tastegraph.model.signals.kinds import ByItem, ItemFacts
 from tastegraph.model.terms import Descriptions, best_holders
 from tastegraph.model.trends import ALL_TIME, Trends
 from tastegraph.sparse.rows import Array, Rows, grown, spans
+from tastegraph.sparse.short_vectors import RANK
 
 HOLDERS = 100  # of a term, through which an item's lookalikes are found
 LEADERS = 400
@@ -83,7 +83,7 @@ class Catalogue:
     def _set_numbers(self, keys: Array, trends: Trends) -> None:
         items, first = self.items, sum(map(len, (self._plan.spreads, self._plan.dots, self._plan.matches)))
         counts = np.maximum(trends.counts[:, keys], 0, dtype=np.float32) / np.float32(trends.typical_vote)
-        facts = ItemFacts(counts, items.row[keys] < 0, items.described[keys, -1], counts[0])
+        facts = ItemFacts(counts, items.row[keys] < 0, items.described[keys, -1], np.zeros(len(keys)))
         values = np.empty((len(self._numbers), len(keys)), np.float32)
         for row, (name, reading) in zip(values, self._numbers, strict=True):
             if (learned := self._tables.numbers.get(name)) is not None:

@@ -38,7 +38,10 @@ def visit_examples(ranker: Ranker, holdout: Holdout, features: Features) -> Iter
     """`ranker` knows only the kept rows. Its trends are moved on through the held ones."""
     log, scale, eligible = holdout.log, ranker.tables.scale, np.ones(holdout.log.data.n_items, bool)
     repeats = at.WITH_REPEATS if (holdout.kept.histories.cells.habit[:, TAKES] > 1).any() else at.NO_REPEATS
-    for kind, row, stop in chain(holdout.newcomers(), holdout.questions(ranker.trends, MOST_QUESTIONS)):
+    replayed = holdout.questions(ranker.trends, MOST_QUESTIONS)
+    if len(holdout.hidden_users):
+        replayed = (asked for asked in replayed if asked[1] > log.first_row[log.rows.user[asked[1]]])
+    for kind, row, stop in chain(holdout.newcomers(), replayed):
         profile, answer = _profile(holdout, features, row), log.cells(slice(row, stop))[1]
         purpose = at.VERY_NEXT if kind == NEXT_PICK else at.COMING
         gains = likings(answer, scale).clip(0, 1) if purpose == at.COMING else (answer.strength >= 0) * 1.0

@@ -10,7 +10,7 @@ from tastegraph.model.lists.examples import Example
 from tastegraph.model.lists.logit import ABSENT, Choices, fit_logit
 from tastegraph.model.lists.ranker import terms_of
 from tastegraph.model.lists.tables import ListTables, first_weights
-from tastegraph.model.signals.kinds import Dot, Habit, Match, Reading, Spread
+from tastegraph.model.signals.kinds import ByItem, Dot, Habit, Match, Reading, Spread
 from tastegraph.model.signals.new_items import NEW_ITEM
 from tastegraph.sparse.rows import Array
 
@@ -26,9 +26,10 @@ CANDIDATES, LEADERS, COLD_LEADERS = 200, 100, 40
 PULL_TO_FIRST, PULL_TO_GROUP = 0.5, 2.0  # in questions
 QUESTIONS_AN_ITEM = 0.5
 FEWEST_REPEATS = 30  # questions; with fewer, a repeat is weighed like any other item
-NEGLIGIBLE = 0.12  # edges that add less than this at full strength are not worth following
-COLD_PLACE = 30  # in a usual list, of the cold item that suits the user best
-UNMEASURED_COLD_BEST = 2.0  # its score under the first weights
+NEGLIGIBLE = 0.12  # a reading of the history that adds less than this at full strength is not worth working out
+# The cold item that suits a user best comes at this place of a usual list, or this far down a small catalogue.
+COLD_PLACE, COLD_SHARE = 30, 0.2
+UNMEASURED_COLD_BEST = 3.0  # its score under the first weights
 
 
 class Freedom(NamedTuple):
@@ -36,12 +37,13 @@ class Freedom(NamedTuple):
 
     is_free: Array
     floor: Array
+    has_root: Array  # a logarithm's root would reward the items that nobody has taken
 
     @classmethod
     def of(cls, readings: list[Reading], is_free: list[bool]) -> Self:
         """More of what the history says is never worse, so that a dislike cannot count for an item."""
         floor = [0 if isinstance(own, Spread | Dot | Match) else own.first.least or -np.inf for own in readings]
-        return cls(np.array(is_free), np.array(floor))
+        return cls(np.array(is_free), np.array(floor), np.array([not isinstance(own, ByItem) for own in readings]))
 
 
 def fit_weights(tables: ListTables, examples: list[Example], cold: list[Example], n_hidden: int) -> dict[str, Array]:
@@ -51,15 +53,16 @@ def fit_weights(tables: ListTables, examples: list[Example], cold: list[Example]
     cold_weights, cold_best = _fit_cold(cold, weights[at.START_LONG, at.COLD], described, n_hidden)
     # The other weights on a history are fitted against counts that a cold item lacks, so they do not carry over.
     of_history = described.is_free | [isinstance(own, Spread) and own.start not in BY_TRAITS for own in readings]
+    cold_place = min(COLD_PLACE, 1 + int(COLD_SHARE * len(tables.known)))
     for group in GROUPS:
         own = [example for example in examples if example.situation in group]
         weights[group] += (_fit_fresh(own, group, weights, readings) - weights[group, at.FRESH])[:, None]
-        weights[group, at.SEEN] += _repeat_offsets(own, weights)
+        weights[group, at.SEEN] += _repeat_offsets(own, weights, readings)
         sample = _choices(_thinned(own, LEVEL_SAMPLE), at.FRESH, only_hits=False)
         for situation in group:
             weights[situation, at.COLD, of_history] = cold_weights[of_history]
             # A softmax cannot see the level of its scores, so cold items are placed among the others afterwards.
-            level = _score_at(sample, weights[situation, at.FRESH], COLD_PLACE) if own else UNMEASURED_COLD_BEST
+            level = _score_at(sample, weights[situation, at.FRESH], cold_place) if own else UNMEASURED_COLD_BEST
             weights[situation, at.COLD, tables.columns_of(NEW_ITEM.name)[:1], 0] += level - cold_best
     return {signal.name: weights[:, :, tables.columns_of(signal.name)] for signal, _ in tables.columns}
 
@@ -78,11 +81,11 @@ def _fit_fresh(examples: list[Example], group: list[int], first: Array, readings
         freedom = early if situation in (at.FIRST_STEPS, at.JUST_RETURNED) else usual
         fitted.append(_fit(choices.leaders(pooled.ravel(), LEADERS), pooled, freedom, PULL_TO_GROUP))
     weights = np.array(fitted)
-    weights[(weights.sum(axis=2) < NEGLIGIBLE) & [isinstance(own, Spread) for own in readings] & bool(examples)] = 0
+    weights[(weights.sum(axis=2) < NEGLIGIBLE) & (usual.floor == 0) & bool(examples)] = 0
     return weights
 
 
-def _repeat_offsets(examples: list[Example], weights: Array) -> Array:
+def _repeat_offsets(examples: list[Example], weights: Array, readings: list[Reading]) -> Array:
     """What a repeat's weights differ by. The fresh candidates stand together, as one more choice."""
     none = np.zeros(weights.shape[2:])
     if sum(example.gains[example.standings == at.SEEN].any() for example in examples) < FEWEST_REPEATS:
@@ -96,7 +99,8 @@ def _repeat_offsets(examples: list[Example], weights: Array) -> Array:
         np.hstack([seen.base + (seen.terms @ own[:, at.SEEN])[..., 0], rest]),
         np.hstack([seen.wanted, fresh.wanted.sum(axis=1, keepdims=True)]),
     )
-    return _fit(choices, none, Freedom(np.ones(len(none), bool), np.full(len(none), -np.inf)), PULL_TO_FIRST)
+    freedom = Freedom.of(readings, [True] * len(none))._replace(floor=np.full(len(none), -np.inf))
+    return _fit(choices, none, freedom, PULL_TO_FIRST)
 
 
 def _fit_cold(examples: list[Example], prior: Array, freedom: Freedom, n_hidden: int) -> tuple[Array, float]:
@@ -116,14 +120,15 @@ def _fit(choices: Choices, prior: Array, freedom: Freedom, pull: float) -> Array
     floor = freedom.floor
     if not choices.wanted.any():
         return np.where(prior.sum(axis=1, keepdims=True) < floor[:, None], floor[:, None] / 2, prior)
-    free = (freedom.is_free & choices.terms.any(axis=(0, 1))[::2]).repeat(2)
-    terms = np.compress(free, choices.terms, axis=2)
-    terms[..., 1::2] -= terms[..., ::2] / 2
-    start = (prior @ [[1, 0], [0.5, 1]]).ravel()[free]
-    base = choices.scores(np.where(free, 0, prior.ravel()))
+    is_free = freedom.is_free & choices.terms.any(axis=(0, 1))[::2]
+    free = np.column_stack([is_free, is_free & freedom.has_root]).ravel()
+    terms, roots = np.compress(free, choices.terms, axis=2), np.flatnonzero(np.flatnonzero(free) % 2)
+    terms[..., roots] -= terms[..., roots - 1] / 2
+    searched = (prior @ [[1, 0], [0.5, 1]]).ravel()
+    base = choices.scores(np.where(is_free.repeat(2), 0, prior.ravel()))
     least = np.column_stack([floor, np.minimum(floor, 0)]).ravel()[free]
-    fitted, found = prior.copy(), fit_logit(Choices(terms, base, choices.wanted), start, least, pull)
-    fitted[free[::2]] = found.reshape(-1, 2) @ [[1, 0], [-0.5, 1]]
+    searched[free] = fit_logit(Choices(terms, base, choices.wanted), searched[free], least, pull)
+    fitted: Array = searched.reshape(-1, 2) @ [[1, 0], [-0.5, 1]]
     return fitted
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from tastegraph.model.liking import LikingScale
 from tastegraph.model.lists import layout as at
-from tastegraph.model.lists.evidence import RANK
 from tastegraph.model.lists.guess import Guess
 from tastegraph.model.lists.history import Memory
 from tastegraph.model.signals.corpus import Corpus
@@ -20,6 +19,7 @@ from tastegraph.model.terms import Terms
 from tastegraph.progress import Progress, part_of
 from tastegraph.sparse.blocks import stack
 from tastegraph.sparse.rows import Array, Rows
+from tastegraph.sparse.short_vectors import RANK
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,8 @@ ITEM_ATTRIBUTES = Signal(
     "It has attributes or tags that the user's items have.",
     "attribute",
     (
-        Match(HISTORY, ATTRIBUTES, First(0.8, alike=2.5, cold=2.0)),
-        Match(LATEST, ATTRIBUTES, First(0.2, in_visit=0.8, cold=0.5, least=2.0)),
+        Match(HISTORY, ATTRIBUTES, First(0.8, alike=2.5, cold=1.2)),
+        Match(LATEST, ATTRIBUTES, First(0.2, in_visit=0.8, cold=0.2, least=2.0)),
     ),
     needs=Corpus.always,
     in_papers=True,
@@ -43,8 +43,8 @@ ITEM_TEXT = Signal(
     "Its title or description shares words with the user's items.",
     "item",
     (
-        Match(HISTORY, WORDS, First(0.8, alike=2.5, cold=4.0)),
-        Match(LATEST, WORDS, First(0.4, in_visit=1.0, cold=1.0)),
+        Match(HISTORY, WORDS, First(0.8, alike=2.5, cold=2.5)),
+        Match(LATEST, WORDS, First(0.4, in_visit=1.0, cold=0.2)),
     ),
     needs=Corpus.always,
 )

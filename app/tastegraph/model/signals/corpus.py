@@ -18,7 +18,7 @@ from tastegraph.sparse.blocks import RunBlocks
 from tastegraph.sparse.rows import Array, Rows, largest
 
 # The dense solves work among the busiest items. They cost the cube of that number, so it grows with the feedback.
-MOST_HEAD, HEAD_PER_ROOT_CELL = 4_096, 6
+MOST_HEAD, HEAD_PER_ROOT_CELL = 4_096, 14
 DEPTH = 1_000  # of a history; a crawler's would otherwise cost its square
 FEWEST_TIMED = 0.1  # a few live posts beside an import with no times do not make the data ordered
 

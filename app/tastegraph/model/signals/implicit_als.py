@@ -7,12 +7,13 @@ The vectors v are kept whitened, so that the last two terms are just |x|^2 and a
 
 import numpy as np
 
-from tastegraph.model.lists.evidence import RANK, add_scaled, dot_product
+from tastegraph.model.lists.evidence import add_scaled, dot_product
 from tastegraph.model.signals.corpus import Corpus
 from tastegraph.model.signals.kinds import LIKED, Dot, First, Signal, Vectors
 from tastegraph.sparse.blocks import run_on_threads
 from tastegraph.sparse.kernels import kernel
 from tastegraph.sparse.rows import Array, Rows
+from tastegraph.sparse.short_vectors import RANK
 
 UNSEEN = 0.25
 RIDGE = 0.35  # times the fourth root of the number of cells

@@ -25,9 +25,11 @@ UNFILLED_EDGES = 100
 
 def item_links(corpus: Corpus) -> Rows:
     """Each relation's strongest edges from an item, as shares of one step."""
-    relations = [lookalike_edges, rp3beta_edges, *([near_edges] if corpus.has_times() else [])]
+    relations = [corpus.once(lookalike_edges), corpus.once(rp3beta_edges)]
+    if corpus.has_times():
+        relations.append(corpus.once(near_edges))
     links = sp.csr_array((corpus.n_items, corpus.n_items), dtype=np.float32)
-    for edges in map(corpus.once, relations):
+    for edges in relations:
         rank = np.arange(len(edges.data)) - for_each_cell(edges.indptr, edges.indptr[:-1], np.int64)
         strongest = edges.where((rank < LINKS) & (edges.indices != row_of_each_cell(edges.indptr)))
         links += strongest.normalised().matrix(corpus.n_items)

@@ -42,14 +42,14 @@ LIKELY_AUDIENCE = Signal(
     "likely_audience",
     "People with the user's taste take items that are described like this one.",
     "item",
-    (Dot(LIKED, 0, DESCRIBED, True, First(0.1, cold=6.0)),),
+    (Dot(LIKED, 0, DESCRIBED, True, First(0.1, cold=8.0)),),
     guessed_vectors,
 )
 NEW_ITEM = Signal(
     "new_item",
     "It is new since the last training, so its description and its first takers speak for it.",
     "new",
-    (ByItem(is_new, First(0, cold=-2.0)), ByItem(guessed_appeal, First(0, cold=1.5)), ByItem(early_takers, First(1.0))),
+    (ByItem(is_new, First(0, cold=-2.0)), ByItem(guessed_appeal, First(0, cold=4.0)), ByItem(early_takers, First(1.0))),
     needs=Corpus.always,
     in_papers=True,
 )

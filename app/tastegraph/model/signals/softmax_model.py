@@ -9,7 +9,6 @@ small data teach so many numbers, and gives vectors to the items outside the hea
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from tastegraph.model.lists.evidence import RANK
 from tastegraph.model.lists.history import UNTIMED, Memory, Picks, set_pulls
 from tastegraph.model.signals.corpus import Corpus
 from tastegraph.model.signals.implicit_als import item_vectors
@@ -17,6 +16,7 @@ from tastegraph.model.signals.kinds import Dot, First, Signal, Vectors
 from tastegraph.model.signals.sequences import place_in_head, sequence_regression
 from tastegraph.sparse.kernels import kernel
 from tastegraph.sparse.rows import Array, Rows
+from tastegraph.sparse.short_vectors import RANK
 
 MEMORIES = [
     Memory(steps, cells, liking=0.5, presence=0.5, dislike=0) for steps, cells in ((2, 48), (10, 96), (60, 160))

@@ -6,7 +6,7 @@ import numpy as np
 
 from tastegraph.model.signals.corpus import Corpus
 from tastegraph.model.signals.kinds import ByItem, First, ItemFacts, Signal
-from tastegraph.model.trends import ALL_TIME, TWO_DAYS
+from tastegraph.model.trends import ALL_TIME, TWO_DAYS, Trends
 from tastegraph.sparse.rows import Array
 
 FRACTION = 0.3  # of a person, added to each count
@@ -19,9 +19,19 @@ def log_count(half_life: int, facts: ItemFacts) -> Array:
     return logs
 
 
+def counts_at_training(corpus: Corpus) -> Array:
+    trends = Trends(corpus.data.histories, corpus.n_items, corpus.scale)
+    counts: Array = (trends.counts[ALL_TIME] / trends.typical_vote).astype(np.float32)
+    return counts
+
+
 def surge(facts: ItemFacts) -> Array:
-    """The share of an item's people who came in the last days. It nears 1 only when a crowd has just found it."""
-    share: Array = facts.counts[TWO_DAYS] / (facts.counts[ALL_TIME] + SURGE_DAMPING)
+    """The share of an item's people who came in the last days, and whom no other signal has learned from yet.
+
+    Its fourth power nears 1 only when a crowd has just found the item.
+    """
+    newcomers = np.minimum(facts.counts[TWO_DAYS], facts.counts[ALL_TIME] - facts.learned).clip(0)
+    share: Array = newcomers / (facts.counts[ALL_TIME] + SURGE_DAMPING)
     return share**4
 
 
@@ -43,5 +53,6 @@ TRENDING = Signal(
         *(ByItem(partial(log_count, half_life), First(0.3)) for half_life in range(ALL_TIME)),
         ByItem(surge, First(12.0, least=12.0)),  # held rows with no craze in them cannot say that one would not matter
     ),
-    needs=Corpus.always,
+    counts_at_training,
+    Corpus.always,
 )
