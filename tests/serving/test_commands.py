@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from tests.support.commands import run_cli
+from tests.support.writing import state_of
 
 
 @pytest.fixture
@@ -23,6 +24,21 @@ def test_recommend_takes_a_list_an_item_and_each_form_of_repeats(run):
     table = run("recommend", "--list", "popular", "--days", 900, "--fields", "genres", "--because").out
     assert "Horror" in table and "Popular" in table
     assert "--list popular" in run("recommend", "--days", 7, check=False).err
+
+
+def test_explain_words_its_cause_as_because_does(run):
+    entries = json.loads(run("recommend", "h-fan0", "--because", "--explain", "--json").out)["items"]
+    lines = run("recommend", "h-fan0", "--explain").out.splitlines()[-len(entries) :]
+    for entry, line in zip(entries, lines, strict=True):
+        assert entry["because"]["text"] in line and entry["reasons"][0]["signal"] in line
+
+
+def test_imported_impressions_do_not_count_towards_the_next_training(run, shop, tmp_path):
+    rows = ["user_id,item_id,type", "h-fan0,c1,impression", "h-fan0,c2,impression", "h-fan0,c3,click"]
+    (tmp_path / "events.csv").write_text("\n".join(rows))
+    before = state_of(shop).feedback_written
+    run("import", "events", tmp_path / "events.csv")
+    assert state_of(shop).feedback_written == before + 1
 
 
 def test_an_export_has_a_column_for_each_field_and_for_the_cause(run, tmp_path):

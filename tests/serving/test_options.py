@@ -8,6 +8,7 @@ from tastegraph.errors import InvalidInputError, NotFoundError
 from tastegraph.serving.audience import AudienceOptions, audience_of
 from tastegraph.serving.interests import interests_of
 from tastegraph.serving.loading import open_live
+from tastegraph.serving.placements import Placement, check_placement
 from tastegraph.store import writes
 from tastegraph.store.contents import read_contents
 from tests.support.shop import ITEMS, USERS, catch_up, every_list, ids, list_for, list_of, rank_for, without_cache
@@ -143,9 +144,11 @@ def test_best_sellers_count_people_by_type_and_period(any_shop):
 
 
 @pytest.mark.parametrize("slip", ["Horrro", "Horor", "Horrror", "Horrer", "Comedy|Hroror"])
-def test_a_value_one_letter_off_is_refused_with_its_spelling(live, slip):
-    with pytest.raises(InvalidInputError, match="Did you mean genres:Horror"):
-        list_for(live, USER, where=[f"genres:{slip}"])
+def test_a_value_one_letter_off_is_refused_in_a_saved_rule_but_not_in_a_request(live, slip):
+    assert ids(list_for(live, USER, where=[f"genres:{slip}"])) == ids(list_for(live, USER, where=[f"genres:\\{slip}"]))
+    with pytest.raises(InvalidInputError, match=r"rules\[0\].where: .* Did you mean genres:Horror"):
+        check_placement(live, Placement(rules=[{"where": f"genres:{slip}"}]))
+    check_placement(live, Placement(rules=[{"where": f"genres:\\{slip}"}]))
 
 
 def test_a_value_that_is_simply_absent_matches_nothing(shop):

@@ -13,7 +13,7 @@ from tastegraph.serving.options import CommandOptions
 if TYPE_CHECKING:
     from tastegraph.serving.answers import Entry
 
-CAUSES_SHOWN = 3
+SIGNALS_SHOWN = 3
 
 
 @with_list_options
@@ -29,6 +29,8 @@ def recommend(
 
     with opened_store() as database:
         live = open_live(database)
+    if options.explain and not as_json:  # a signal's own causes may be items that the user disliked
+        options = options.model_copy(update={"because": True})
     answer = lists.answer(live, request_of_command(options, user))
     if as_json:
         print(json.dumps(answer, indent=2))
@@ -37,13 +39,12 @@ def recommend(
         typer.echo("The store does not know this user, so the list is that of a new one.", err=True)
     if live.model is None:
         typer.echo("There is no model yet, so these are the popular items. Run: tastegraph train", err=True)
-    extras = {"Rating": options.predict, "Because": options.because, "Strongest causes": options.explain}
+    extras = {"Rating": options.predict, "Because": options.because, "Strongest signals": options.explain}
     headings = ["Item", "Title", "Score", "Source", *options.fields, *filter(extras.get, extras)]
     print_table(headings, (_row(entry, options) for entry in answer["items"]))
 
 
 def _row(entry: Entry, options: CommandOptions) -> list[str | None]:
-    from tastegraph.serving.causes import strongest_causes
     from tastegraph.store.attributes import as_text, values_of
 
     row = [entry["item_id"], entry["title"], f"{entry['score']:.3f}", entry["source"]]
@@ -53,5 +54,5 @@ def _row(entry: Entry, options: CommandOptions) -> list[str | None]:
     if "because" in entry:
         row.append(entry["because"]["text"])
     if "reasons" in entry:
-        row.append("; ".join(named.label for named in strongest_causes(entry["reasons"], CAUSES_SHOWN)) or "popularity")
+        row.append(", ".join(f"{each['signal']} {each['share']:+.2f}" for each in entry["reasons"][:SIGNALS_SHOWN]))
     return row

@@ -13,7 +13,7 @@ from tastegraph.errors import InvalidInputError
 from tastegraph.model.data import NOBODY
 from tastegraph.serving.facets import EMPTY, TAG_NAME, Column, ValueCodes, Variants, columns_of, passing, replaced
 from tastegraph.serving.rules import Bound, parse_filter
-from tastegraph.serving.slips import slip_in, unknown_attribute
+from tastegraph.serving.slips import misspelling_in, slip_in, unknown_attribute
 from tastegraph.serving.visibility import Visibility
 from tastegraph.sparse.rows import Array, grown
 from tastegraph.store.entities import Entity
@@ -196,12 +196,17 @@ class Catalogue:
             return
         rule = parse_filter(text, field)
         self.check_attribute(rule.attribute, field)
-        column, former = self.column(rule.attribute), self._former.get(rule.attribute, ())
-        if "\\" not in text and (slip := slip_in(rule, column, {*self.attributes, TAG_NAME}, former)):
+        if "\\" not in text and (slip := slip_in(rule, self.column(rule.attribute), {*self.attributes, TAG_NAME})):
             raise InvalidInputError(f"{field}: {text!r}: {slip}")
         if len(self._sound) >= MOST_REMEMBERED:
             self._sound.clear()
         self._sound.add(text)
+
+    def check_spelling(self, text: str, field: str) -> None:
+        rule = parse_filter(text, field)
+        column, former = self.column(rule.attribute), self._former.get(rule.attribute, ())
+        if "\\" not in text and (slip := misspelling_in(rule, column, former)):
+            raise InvalidInputError(f"{field}: {text!r}: {slip}")
 
     def _passing_all(self, mask: Array, where: tuple[Bound, ...]) -> Array:
         for bound in where:

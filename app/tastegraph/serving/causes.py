@@ -1,9 +1,7 @@
-"""The causes of a score: the one that a shopper may be told, and the strongest few for an operator."""
+"""The one cause of a score that a shopper may be told."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +15,7 @@ from tastegraph.model.signals.network import SIMILAR_USERS
 from tastegraph.model.signals.table import SIGNALS
 from tastegraph.model.signals.user_traits import USER_ATTRIBUTES
 from tastegraph.model.trends import ALL_TIME, WEEK
-from tastegraph.serving.answers import Because, Cause, Signal
+from tastegraph.serving.answers import Because
 from tastegraph.serving.facets import TAG_NAME, loose_codes
 from tastegraph.serving.listing import Selection, taken_before
 from tastegraph.serving.live import Live
@@ -38,13 +36,6 @@ OF_PEERS = (SIMILAR_USERS.name, USER_ATTRIBUTES.name)  # a shopper is not told "
 TYPICAL_PICKS = 24
 FEWEST_VOTES = 0.01  # under this, nobody has taken the item
 RISING = 2.0  # an item is trending if its share of the week's takers is this many times its share of all
-
-
-class Named(NamedTuple):
-    """An item, or an attribute or tag, which has no `item_id`."""
-
-    label: str
-    item_id: str | None = None
 
 
 def causes_of(live: Live, request: ListRequest, selection: Selection, keys: Array) -> list[Because]:
@@ -183,22 +174,3 @@ class _Own:
 def _item(live: Live, key: int, words: str) -> Because:
     name, title = live.catalogue.names.ids[key] or "", live.catalogue.titles[key]
     return {"kind": "item", "text": f"{words} {title or name}", "item_id": name, "title": title}
-
-
-def strongest_causes(signals: Iterable[Signal], most: int) -> dict[Named, float]:
-    """Each with its share over all the signals, largest first. Those that lower the score are left out."""
-    shares: dict[Named, float] = defaultdict(float)
-    for signal in signals:
-        for cause in signal["because"]:
-            if named := _name(cause):
-                shares[named] += cause["share"]
-    strongest = sorted(shares, key=lambda named: -shares[named])[:most]
-    return {named: shares[named] for named in strongest if shares[named] > 0}
-
-
-def _name(cause: Cause) -> Named | None:
-    if "item_id" in cause:
-        return Named(cause["title"] or cause["item_id"], cause["item_id"])
-    if "attribute" in cause:
-        return Named(f"{cause['attribute']}: {cause['value']}")
-    return Named(f"tag: {cause['tag']}") if "tag" in cause else None

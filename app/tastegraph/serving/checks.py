@@ -8,7 +8,7 @@ from tastegraph.serving.facets import TAG_NAME
 from tastegraph.serving.live import Live
 from tastegraph.serving.request import ListRequest
 from tastegraph.serving.rules import ITEM, USER, parse_boost, parse_cap, parse_filter, references_in
-from tastegraph.serving.slips import slip_in, unknown_attribute
+from tastegraph.serving.slips import misspelling_in, slip_in, unknown_attribute
 
 
 def check_request(live: Live, request: ListRequest) -> None:
@@ -19,6 +19,12 @@ def check_request(live: Live, request: ListRequest) -> None:
             raise InvalidInputError(f"{field}: {text!r} needs an item, and this list has none. Write out the value.")
         if USER in references and request.user_id is None and not request.attributes:
             raise InvalidInputError(f"{field}: {text!r} needs a user. Give a user_id, or write out the value.")
+
+
+def check_saved_options(live: Live, request: ListRequest) -> None:
+    check_options(live, request)
+    for field, text in _filters(request):
+        live.catalogue.check_spelling(text, field)
 
 
 def check_options(live: Live, request: ListRequest) -> None:
@@ -45,7 +51,8 @@ def check_condition(live: Live, text: str) -> None:
     if rule.references:
         raise InvalidInputError(f"when: {text!r} tests the user, so it takes no {ITEM} or {USER}. Write out the value.")
     _check_user_attribute(live, rule.attribute, "when")
-    if "\\" not in text and (slip := slip_in(rule, live.user_facets.stored(rule.attribute), live.kinds["user"])):
+    column = live.user_facets.stored(rule.attribute)
+    if "\\" not in text and (slip := slip_in(rule, column, live.kinds["user"]) or misspelling_in(rule, column)):
         raise InvalidInputError(f"when: {text!r}: {slip}")
 
 

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, ConfigDict, Field, StrictBool, model_valida
 from sqlalchemy import Connection
 
 from tastegraph.errors import InvalidInputError
-from tastegraph.serving.checks import check_condition, check_options
+from tastegraph.serving.checks import check_condition, check_saved_options
 from tastegraph.serving.live import Live
 from tastegraph.serving.options import MAX_LIST, MAX_RULES, PlacementOptions, Rule
 from tastegraph.serving.request import request_for
@@ -176,7 +176,7 @@ def check_placement(live: Live, placement: Placement, prefix: str = "", stored: 
         for name in ("where", "boost")
     }
     with _at(f"{prefix}options."):
-        check_options(live, request_for("recommendations", options, **fresh))
+        check_saved_options(live, request_for("recommendations", options, **fresh))
         if options.days is not None and not kinds & {"popular", "trending", "none"}:
             raise InvalidInputError("days: only popular and trending lists have a period. Leave it out.")
         if options.type is not None and not kinds & {"popular", "trending", "together", "none"}:
@@ -185,7 +185,7 @@ def check_placement(live: Live, placement: Placement, prefix: str = "", stored: 
         with _at(f"{prefix}rules[{number}]."):
             action, text = rule.action
             if action != "pin" and all(old.action != rule.action for old in before.rules):
-                check_options(live, request_for("recommendations", PlacementOptions(), **{action: (text,)}))
+                check_saved_options(live, request_for("recommendations", PlacementOptions(), **{action: (text,)}))
             if rule.when is not None and all(old.when != rule.when for old in before.rules):
                 check_condition(live, rule.when)
             if (rule.place or 1) > options.n:

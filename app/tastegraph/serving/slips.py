@@ -33,9 +33,8 @@ def unknown_attribute(field: str, owner: Owner, name: str, known: Collection[str
     return InvalidInputError(f"{field}: no {owner} has had the attribute {name!r}. {fix}")
 
 
-def slip_in(rule: Filter, column: Column, attributes: Collection[str], former: Collection[int] = ()) -> str | None:
-    """What is wrong, and how to write it. A value that is held, or is among the `former` loose codes, is no slip."""
-    absent = []
+def slip_in(rule: Filter, column: Column, attributes: Collection[str]) -> str | None:
+    """What is wrong with the filter's form, and how to write it. A value that is held is no slip."""
     name, numbers, dates = rule.attribute, ~np.isnan(column.numbers), ~np.isnan(column.times)
     for each in rule.ranges if len(column.items) else ():
         if not (dates if each.of_dates else numbers).any():
@@ -52,7 +51,16 @@ def slip_in(rule: Filter, column: Column, attributes: Collection[str], former: C
                 return advice
             if is_ordered or _RANGE.search(value):
                 return f"{value!r} is no number, date or range. {_range_advice(name, dates)}"
-            absent += [value] * (loose_codes([value]).item() not in former)
+    return None
+
+
+def misspelling_in(rule: Filter, column: Column, former: Collection[int] = ()) -> str | None:
+    """A value that is not held, nor among the `former` loose codes, but is one letter from one that is.
+
+    It may be real, as Shirts is in a shop that has only Shorts today, so only a person who is saving it is asked.
+    """
+    name, values = rule.attribute, map(str.strip, rule.values[:MOST_CHECKED])
+    absent = [each for each in values if not column.cells_like([each]).any() and loose_codes([each])[0] not in former]
     for value in absent[:MOST_RESPELLED]:
         near = _one_slip_from(value)
         for at in np.flatnonzero(np.isin(loose_codes(near), column.loose_codes))[:1]:

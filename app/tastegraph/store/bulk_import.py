@@ -8,6 +8,7 @@ import polars as pl
 from sqlalchemy import Connection, Table, bindparam, column, delete, or_, select, text
 
 from tastegraph.errors import ConflictError
+from tastegraph.event_types import kind_of
 from tastegraph.progress import Progress
 from tastegraph.store.bulk_export import SCHEMAS, frame_of
 from tastegraph.store.database import on_postgres
@@ -17,7 +18,7 @@ from tastegraph.store.feedback.events import events_by_id
 from tastegraph.store.feedback.kind import Part, RecordKind
 from tastegraph.store.identity import account_ids, read_event_types, resolve_keys
 from tastegraph.store.posting import account_for
-from tastegraph.store.results.credit import WINDOW
+from tastegraph.store.results.credit import IMPRESSION, WINDOW
 from tastegraph.store.results.queue import enqueue, has_results, is_counted
 from tastegraph.store.statements import MAX_PARAMETERS, Upsert, in_batches, rows_by_key, upsert
 from tastegraph.store.tables import NO_ID, NO_KEY
@@ -41,13 +42,20 @@ def insert_records(kind: RecordKind, transaction: Transaction, records: pl.DataF
         added = _insert(connection, kind.table, rows, kind.upsert(connection) if kind.replacement else None, progress)
     except connection.dialect.loaded_dbapi.IntegrityError:
         raise ConflictError("Another writer took one of these event ids meanwhile. Import the file again.") from None
-    account_for(kind, transaction, rows["user_key"], rows["item_key"], added - replaced)
+    telling = rows.height - (_count_impressions(connection, rows) if kind is EVENTS else 0)
+    account_for(kind, transaction, rows["user_key"], rows["item_key"], min(added - replaced, telling))
     if kind is EVENTS and has_results(transaction.state):
         enqueue(connection, transaction.state, _counted_users(transaction, rows))
     return added - replaced
 
 
 insert_ratings, insert_events, insert_tags = (partial(insert_records, kind) for kind in (RATINGS, EVENTS, TAGS))
+
+
+def _count_impressions(connection: Connection, events: pl.DataFrame) -> int:
+    """They are no reason to train again."""
+    types = [key for name, key in read_event_types(connection).items() if kind_of(name) == IMPRESSION]
+    return int(events["type_key"].is_in(types).sum())
 
 
 def _counted_users(transaction: Transaction, events: pl.DataFrame) -> Iterator[tuple[int, int]]:
