@@ -3,8 +3,10 @@ import pytest
 
 from tastegraph.serving import baskets
 from tastegraph.serving.baskets import DAMPING, BasketIndex, Baskets, pair_of
-from tastegraph.serving.companions import Lines, gather_items
+from tastegraph.serving.companions import Lines, count_votes, gather_items
+from tastegraph.serving.lists import answer
 from tastegraph.serving.loading import open_live
+from tastegraph.serving.request import ListRequest
 from tastegraph.serving.service import warm_serving_kernels
 from tests.support.shop import catch_up, list_of
 from tests.support.writing import act
@@ -44,6 +46,13 @@ def shoppers(items, chance):
     ]
 
 
+def scores_of(baskets, item, kinds, size):
+    scores = np.full(size, -np.inf)
+    found = baskets.companions(item, kinds, size)
+    scores[found.keys] = found.scores
+    return scores
+
+
 def best_ten(scores, item):
     return [key for key in np.argsort(-scores, kind="stable")[:11] if key != item and scores[key] > -np.inf]
 
@@ -60,7 +69,7 @@ def test_companions_follow_the_dense_formula_through_any_replacements(seed):
         for kinds in [(), (0,), (0, 2), (0, 1, 2), (1,)][: round_number + 3]:
             for item in range(ITEMS):
                 expected = dense_companions(present, item, kinds)
-                np.testing.assert_allclose(followed.companions(item, kinds, ITEMS), expected, atol=1e-5)
+                np.testing.assert_allclose(scores_of(followed, item, kinds, ITEMS), expected, atol=1e-5)
         touched = chance.random((ITEMS, USERS)) < 0.3
         written = (chance.random(shape) < 0.002) & touched[..., None, None]
         present = (present & ~touched[..., None, None]) | written
@@ -73,7 +82,7 @@ def test_a_sample_is_drawn_from_every_period_and_scaled_up(monkeypatch, limit, v
     holds = np.zeros((4, BASKETS), bool)
     holds[0] = holds[1, :100] = holds[2, 100:] = holds[3, 1] = True
     present = holds[:, :, None, None] & np.eye(BASKETS, dtype=bool)[:, None]  # a person for each basket
-    scores = Baskets(BasketIndex.of(lines_in(present, np.arange(BASKETS)))).companions(0, (0,), 4)
+    scores = scores_of(Baskets(BasketIndex.of(lines_in(present, np.arange(BASKETS)))), 0, (0,), 4)
     np.testing.assert_allclose(scores[:3], dense_companions(present, 0, (0,))[:3], atol=0.05)
     assert scores[3] == -np.inf  # its one basket was passed over
 
@@ -87,13 +96,13 @@ def test_a_crawler_puts_nothing_beside_any_item(items, views_a_day):
         (600, item, view // views_a_day << 32 | 600) for view, item in enumerate(chance.integers(items, size=10_000))
     ]
     crawled = baskets_of(shoppers(items, chance) + crawl)
-    listed = [(item, other) for item in range(items) for other in best_ten(crawled.companions(item, (0,), items), item)]
+    listed = [(item, other) for item in range(items) for other in best_ten(scores_of(crawled, item, (0,), items), item)]
     assert len(listed) > 4 * min(items, 300) and all(item % 10 == other % 10 for item, other in listed)
 
 
 def test_a_huge_order_is_listed_but_after_what_ordinary_baskets_hold():
     rows = shoppers(300, np.random.default_rng(0)) + [(600, item, 7_777) for item in range(300)]
-    scores = baskets_of(rows).companions(0, (0,), 300)
+    scores = scores_of(baskets_of(rows), 0, (0,), 300)
     assert np.isfinite(scores).all() and all(other % 10 == 0 for other in best_ten(scores, 0))
 
 
@@ -103,16 +112,25 @@ def test_thirty_baskets_of_one_user_count_as_one():
         baskets_of(rows + [(600, item, 600 + n) for n in range(times) for item in (top_seller, pushed)])
         for times in (1, 30)
     )
-    scores = often.companions(top_seller, (0,), 300)
-    assert scores.tolist() == once.companions(top_seller, (0,), 300).tolist()
+    scores = scores_of(often, top_seller, (0,), 300)
+    assert scores.tolist() == scores_of(once, top_seller, (0,), 300).tolist()
     assert pushed not in best_ten(scores, top_seller)
 
 
 def test_a_warm_server_compiles_nothing_more_for_baskets(store):
     warm_serving_kernels()
-    assert len(gather_items.signatures) == 1
+    assert len(gather_items.signatures) == len(count_votes.signatures) == 1
     act(store, {"item_id": "tent", "type": "view"})
     live = open_live(store)
     act(store, {"item_id": "pegs", "type": "view"})
     assert list_of(catch_up(live, store), "together", "pegs")["items"]
-    assert len(gather_items.signatures) == 1
+    assert len(gather_items.signatures) == len(count_votes.signatures) == 1
+
+
+def test_a_basket_lists_each_companion_once_by_its_best_score(store):
+    orders = [("tent", "pegs"), ("tent", "pegs"), ("tent", "gas"), ("stove", "gas"), ("stove", "gas")]
+    for number, order in enumerate(orders):
+        act(store, *({"user_id": f"u{number}", "item_id": item, "type": "purchase"} for item in order))
+    request = ListRequest(kind="together", item_ids=["tent", "stove"], because=True)
+    items = answer(open_live(store), request)["items"]
+    assert [(entry["item_id"], entry["because"]["item_id"]) for entry in items] == [("pegs", "tent"), ("gas", "stove")]

@@ -4,6 +4,7 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +14,7 @@ from tastegraph.serving.page import PageRequest, fill_rows
 from tastegraph.serving.placements import Placement, Spot, check_placement
 from tastegraph.serving.preview import preview, why_not_placed
 from tastegraph.serving.rules import as_time
+from tastegraph.serving.visitor import Visitor, profile_of
 from tastegraph.store import writes
 from tests.serving.conftest import sqlite_store
 from tests.support.shop import GENRES, ITEMS, catch_up
@@ -174,3 +176,13 @@ def test_the_preview_and_why_not_name_the_rules(worn):
         assert found["verdict"] == verdict and words in found["detail"]
     pinned_once = spot_of(options={"n": 1}, rules=[{"pin": "c29", "until": "2027-01-01"}])
     assert "outside its dates" in why_not_placed(worn, pinned_once, page, "c29", NOW)["detail"]
+
+
+@pytest.mark.parametrize("item", ["h1", "c9"])
+def test_a_pages_item_joins_the_history_as_an_unsent_event_does(live, item):
+    as_item, as_event = (
+        profile_of(live, "h-fan0", Visitor(**given)).history
+        for given in ({"item_ids": [item]}, {"events": [{"item_id": item}]})
+    )
+    for one, other in zip(as_item, as_event, strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-6)

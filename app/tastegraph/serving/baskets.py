@@ -14,7 +14,7 @@ import numpy as np
 from tastegraph.model.data import DAY, NO_BASKET, Events, History
 from tastegraph.model.feedback import HOUR
 from tastegraph.model.replay import RATING
-from tastegraph.serving.companions import Lines, Packing, Reading, gather_items
+from tastegraph.serving.companions import NONE, Lines, Packing, Reading, count_votes, gather_items
 from tastegraph.sparse.rows import Array, grown, run_starts, spans
 
 LATEST_ROWS = 2_000_000  # of events, and again of ratings; older ones say little of what sells together now
@@ -27,6 +27,8 @@ SMALL_BASKET, SHORT_HISTORY = 5, 30  # items; the least that a median is taken t
 FEWEST_VOTES = 0.3  # or a crawler's items would fill the end of every short list
 LOW_HALF = 0xFFFFFFFF
 PERIODS_REMEMBERED = 12
+SCORES_REMEMBERED = 2**20  # in all, and 8 bytes each
+LEAST_COST = 64  # of remembering one item, in scores
 
 
 class Period(NamedTuple):
@@ -34,6 +36,14 @@ class Period(NamedTuple):
 
     kinds: tuple[int, ...]
     first_hour: float = -np.inf
+
+
+class Companions(NamedTuple):
+    keys: Array  # int32, each once
+    scores: Array  # float32
+
+
+NO_COMPANIONS = Companions(np.zeros(0, np.int32), np.zeros(0, np.float32))
 
 
 def lines_of(users: Array, cells: History, events: Events, liked_from: float) -> Lines:
@@ -82,9 +92,17 @@ class Baskets:
         self._highest_kind = int(index.packed.kind.max(initial=RATING))
         # For a period, once asked for: each item's number of people, and each person's number of items.
         self._totals: dict[Period, list[Array]] = {}
+        self._room = np.zeros(0, np.int32)  # for the kernels, by item
+        self.forget()
+
+    def forget(self) -> None:
+        """Any feedback may change any item's companions, so they are kept only until the next."""
+        self._remembered: dict[tuple[int, tuple[int, ...]], Companions] = {}
+        self._remembered_scores = 0
 
     def replace(self, pairs: Array, lines: Lines) -> None:
         """`lines` are all that is left of these pairs."""
+        self.forget()
         index, recent = self._index, self._recent
         rows, stale = _rows_of(index.lines, pairs), _rows_of(recent, pairs)
         rows = rows[~self._replaced[index.places[rows]]]
@@ -109,30 +127,36 @@ class Baskets:
         stored = index.lines.kind[rows[~self._replaced[index.places[rows]]]]
         return {*stored.tolist(), *self._recent.kind[_rows_of(self._recent, pair)].tolist()}
 
-    def companions(self, item: int, kinds: tuple[int, ...], size: int) -> Array:
-        """The log of together(item, j) for each j, or minus infinity where it has too few votes."""
-        scores, wanted = np.full(size, -np.inf, np.float32), self._wanted(kinds)
+    def companions(self, item: int, kinds: tuple[int, ...], size: int) -> Companions:
+        """Each j that has enough votes, with the log of together(item, j). Every key is below `size`."""
+        if (found := self._remembered.get((item, kinds))) is None:
+            if self._remembered_scores > SCORES_REMEMBERED:
+                self.forget()
+            self._room = grown(self._room, size, NONE)
+            found = self._remembered[item, kinds] = self._count(item, kinds)
+            self._remembered_scores += LEAST_COST + len(found.keys)
+        return found
+
+    def _count(self, item: int, kinds: tuple[int, ...]) -> Companions:
+        wanted = self._wanted(kinds)
         users, baskets = self._baskets_of(item, wanted)
         if not len(users):
-            return scores
+            return NO_COMPANIONS
         sample, read = self._sample(users, baskets)
-        items, counts = gather_items(read, self._index.packed, self._replaced, self._recent, wanted, size)
+        items, counts = gather_items(read, self._index.packed, self._replaced, self._recent, wanted, self._room)
         people, histories = self._totals_of(Period(kinds))
         weights = _weights(counts, SMALL_BASKET) * _weights(histories[sample], SHORT_HISTORY)
-        votes = np.bincount(items, weights.repeat(counts))
         # A basket with an id is an order and no crawl, so its items are listed however little each weighs.
         has_order = np.bincount(read.person, read.basket & LOW_HALF != sample[read.person]) > 0
-        is_listed = votes >= FEWEST_VOTES
-        is_listed[items[(has_order & (weights < FEWEST_VOTES)).repeat(counts)]] = True
-        others = np.flatnonzero(is_listed)
-        estimates = votes[others] * (people[item] / len(sample))
-        scores[others] = np.log(estimates / (people[others] + (DAMPING * people[item] + 1)))
-        return scores
+        others, votes = count_votes(items, counts, weights, has_order, FEWEST_VOTES, self._room)
+        own = people.item(item)
+        scores = np.log(votes * (own / len(sample)) / (people.take(others) + (DAMPING * own + 1)))
+        return Companions(others.copy(), scores.astype(np.float32))
 
     def _sample(self, users: Array, baskets: Array) -> tuple[Array, Reading]:
         """As many of these users as one answer can afford, and their baskets."""
         firsts = run_starts(users)
-        ends = np.append(firsts[1:], len(users))
+        ends = np.concatenate((firsts[1:], [len(users)]))
         firsts, most = np.maximum(firsts, ends - BASKETS_A_PERSON), BASKETS_READ
         for _ in range(2):  # the first round finds how much a person costs
             first, end = _thinned(firsts, most), _thinned(ends, most)
@@ -155,10 +179,13 @@ class Baskets:
         stored, recent, bounds = self._index.lines, self._recent, (item << 32, item + 1 << 32)
         old, new = slice(*stored.pair.searchsorted(bounds)), slice(*recent.pair.searchsorted(bounds))
         standing = wanted.take(stored.kind[old]) & ~self._replaced.take(self._index.places[old])
-        fresh = wanted.take(recent.kind[new])
-        pairs = np.append(stored.pair[old][standing], recent.pair[new][fresh])
-        order = np.argsort(pairs, kind="stable")
-        return pairs[order] & LOW_HALF, np.append(stored.basket[old][standing], recent.basket[new][fresh])[order]
+        pairs, baskets = stored.pair[old][standing], stored.basket[old][standing]
+        if new.start < new.stop:
+            fresh = wanted.take(recent.kind[new])
+            pairs, baskets = np.append(pairs, recent.pair[new][fresh]), np.append(baskets, recent.basket[new][fresh])
+            order = np.argsort(pairs, kind="stable")
+            pairs, baskets = pairs[order], baskets[order]
+        return pairs & LOW_HALF, baskets
 
     def _totals_of(self, period: Period) -> list[Array]:
         if period not in self._totals:
@@ -202,8 +229,9 @@ def _rows_of(lines: Lines, pairs: Array) -> Array:
 
 def _weights(sizes: Array, least: int) -> Array:
     """1 up to FAR_MORE times the median, then in inverse proportion. Of a crawler alone, the median is `least`."""
-    middle = len(sizes) // 2
-    median = max(np.partition(np.append(sizes, least), middle)[middle], least)
+    middle, ordered = len(sizes) // 2, np.concatenate((sizes, [least]))
+    ordered.partition(middle)
+    median = max(ordered.item(middle), least)
     weights: Array = np.minimum(FAR_MORE * median / np.maximum(sizes, 1), 1)
     return weights
 

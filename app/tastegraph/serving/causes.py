@@ -42,9 +42,10 @@ def causes_of(live: Live, request: ListRequest, selection: Selection, keys: Arra
     """For each listed item, what did most to raise it above the items that people typically take."""
     crowd = _Crowd(live, request)
     if request.kind == "together":
-        beside = companions(live, request, selection)
-        closest = np.argmax([scores[keys] for scores in beside.values()], axis=0)
-        return [_item(live, list(beside)[at], "Goes with") for at in closest.tolist()]
+        others, _, beside = companions(live, request, selection)
+        listed = np.isin(others, keys)
+        closest = dict(zip(others[listed].tolist(), beside[listed].tolist(), strict=True))
+        return [_item(live, closest[key], "Goes with") if key in closest else POPULAR for key in keys.tolist()]
     is_similar = request.kind == "similar" and len(selection.context) > 0
     if request.kind not in ("recommendations", "rank") and not is_similar:
         return list(map(crowd.cause, keys.tolist()))

@@ -22,24 +22,29 @@ class Chart(NamedTuple):
         return cls(scores, np.flatnonzero(scores > floor), floor)
 
     def best(self, source: Source, ask: Ask) -> Ranked:
-        """Ties go to the older item, so that a short list begins a longer one."""
-        keys, scores = self._best_among(self.leaders, ask)
-        if self.floor > -np.inf and (len(keys) < ask.n or scores[-1] <= self.floor + ask.bonus.max(initial=0)):
-            keys, scores = self._best_among(np.flatnonzero(ask.eligible), ask)
-        return Ranked(keys.astype(np.int32), scores, np.full(len(keys), source, np.int8))
+        found = best_among(self.leaders, self.scores[self.leaders], source, ask)
+        if self.floor > -np.inf and (
+            len(found.keys) < ask.n or found.scores[-1] <= self.floor + ask.bonus.max(initial=0)
+        ):
+            keys = np.flatnonzero(ask.eligible & (self.scores[: len(ask.eligible)] > -np.inf))
+            return best_among(keys, self.scores[keys], source, ask)
+        return found
 
-    def _best_among(self, keys: Array, ask: Ask) -> tuple[Array, Array]:
-        allowed = np.zeros(len(self.scores), bool)
-        allowed[: len(ask.eligible)] = ask.eligible
-        allowed[ask.excluded] = False
-        if not len(keys := keys[allowed[keys]]):
-            return keys, self.scores[keys]
-        scores = self.scores[keys] + ask.bonus[keys] if len(ask.bonus) else self.scores[keys]
-        lowest = _nth_highest(scores, ask.n)
-        above = np.flatnonzero(scores > lowest)
-        tied = np.flatnonzero(scores == lowest)[: (ask.n - len(above)) * (lowest > -np.inf)]
-        places = np.concatenate([above[np.argsort(-scores[above], kind="stable")], tied])
-        return keys[places], scores[places]
+
+def best_among(keys: Array, scores: Array, source: Source, ask: Ask) -> Ranked:
+    """Ties go to the older item, so that a short list begins a longer one."""
+    allowed = np.zeros(max(len(ask.eligible), keys.max(initial=0) + 1), bool)
+    allowed[: len(ask.eligible)] = ask.eligible
+    allowed[ask.excluded] = False
+    places = allowed.take(keys).nonzero()[0]
+    keys, scores = keys.take(places), scores.take(places)
+    if len(ask.bonus):
+        scores += ask.bonus.take(keys)
+    if len(keys) > ask.n:
+        places = (scores >= _nth_highest(scores, ask.n)).nonzero()[0]
+        keys, scores = keys.take(places), scores.take(places)
+    places = np.lexsort((keys, -scores))[: ask.n]
+    return Ranked(keys.take(places).astype(np.int32), scores.take(places), np.full(len(places), source, np.int8))
 
 
 def _nth_highest(scores: Array, n: int) -> float:

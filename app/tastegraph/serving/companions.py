@@ -1,4 +1,4 @@
-"""Gathering the items that each person's baskets hold."""
+"""Gathering the items that each person's baskets hold, and counting their votes."""
 
 from typing import NamedTuple
 
@@ -42,16 +42,17 @@ class Reading(NamedTuple):
 
 @kernel
 def gather_items(
-    read: Reading, packed: Packing, void: Array, loose: Lines, wanted: Array, size: int
+    read: Reading, packed: Packing, void: Array, loose: Lines, wanted: Array, last_holder: Array
 ) -> tuple[Array, Array]:
-    """The items below `size` in each person's baskets, each once and end to end, and how many each person has.
+    """The items in each person's baskets, each once and end to end, and how many each person has.
 
     A basket's lines are those of a `wanted` kind: in its run of `packed` and not `void`, or among the `loose`.
+    `last_holder` is room to work in: NONE for every item, before and after.
     """
     first, following, most = _chain(read.basket, loose, wanted)
     for place in range(len(first)):
         most += read.stop[place] - read.start[place]
-    items, last_holder = np.empty(most + 1, np.int64), np.full(size, NONE, np.int32)
+    items = np.empty(most + 1, np.int32)
     counts, found = np.zeros(read.person[-1] + 1, np.int64), 0
     for place, person in enumerate(read.person):
         before = found
@@ -63,7 +64,35 @@ def gather_items(
             found = _add_once(items, found, last_holder, loose.pair[row] >> 32, person)
             row = following[row]
         counts[person] += found - before
+    for place in range(found):
+        last_holder[items[place]] = NONE
     return items[:found], counts
+
+
+@kernel
+def count_votes(
+    items: Array, counts: Array, weights: Array, is_trusted: Array, fewest: float, slot: Array
+) -> tuple[Array, Array]:
+    """The items that have `fewest` votes, or one from a trusted person, and their votes. `slot` is as `last_holder`."""
+    most = min(len(items), len(slot))
+    keys, votes, is_listed = np.empty(most, np.int32), np.empty(most), np.empty(most, np.bool_)
+    start, found, listed = 0, 0, 0
+    for person in range(len(counts)):
+        for row in range(start, start + counts[person]):
+            item = items[row]
+            if slot[item] == NONE:
+                slot[item], keys[found], votes[found], is_listed[found] = found, item, 0.0, False
+                found += 1
+            votes[slot[item]] += weights[person]
+            if is_trusted[person]:
+                is_listed[slot[item]] = True
+        start += counts[person]
+    for at in range(found):
+        slot[keys[at]] = NONE
+        if is_listed[at] or votes[at] >= fewest:
+            keys[listed], votes[listed] = keys[at], votes[at]
+            listed += 1
+    return keys[:listed], votes[:listed]
 
 
 @inner_helper

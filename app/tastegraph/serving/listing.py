@@ -138,7 +138,7 @@ def draw(top: Top, n: int, selection: Selection) -> Ranked:
     if not selection.caps:
         return top(n, selection.eligible)
     eligible, pages = selection.eligible, []
-    caps = [_Tally(codes, most, {}) for codes, most in selection.caps]
+    caps = [_Tally(codes, most, {}, set()) for codes, most in selection.caps]
     for key in selection.placed:
         _count(key, caps)
     while True:
@@ -152,21 +152,25 @@ def draw(top: Top, n: int, selection: Selection) -> Ranked:
         # Shut out every item with a value that is used up, so that the next draw reaches past all of them.
         eligible = eligible.copy()
         eligible[drawn.keys] = False
-        for codes, most, used in caps:
-            eligible[codes.column.holders([code for code, count in used.items() if count >= most])] = False
+        for cap in caps:
+            eligible[cap.codes.column.holders(list(cap.full))] = False
 
 
 class _Tally(NamedTuple):
     codes: ValueCodes
     most: int
     used: dict[int, int]  # by code
+    full: set[int]  # the codes that are used up
 
 
 def _within_caps(keys: list[int], n: int, caps: list[_Tally]) -> list[int]:
     """The places of the first n keys that fit. They are counted."""
     taken: list[int] = []
     for place, key in enumerate(keys):
-        if _fits(key, caps):
+        for codes, _, _, full in caps:
+            if full and not full.isdisjoint(codes[key]):
+                break
+        else:
             _count(key, caps)
             taken.append(place)
             if len(taken) == n:
@@ -174,15 +178,9 @@ def _within_caps(keys: list[int], n: int, caps: list[_Tally]) -> list[int]:
     return taken
 
 
-def _fits(key: int, caps: list[_Tally]) -> bool:
-    for codes, most, used in caps:
-        for code in codes[key]:
-            if used.get(code, 0) >= most:
-                return False
-    return True
-
-
 def _count(key: int, caps: list[_Tally]) -> None:
-    for codes, _, used in caps:
+    for codes, most, used, full in caps:
         for code in codes[key]:
-            used[code] = used.get(code, 0) + 1
+            used[code] = count = used.get(code, 0) + 1
+            if count >= most:
+                full.add(code)

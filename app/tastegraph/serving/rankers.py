@@ -1,7 +1,7 @@
 """How each kind of list is ranked. Every call that a list makes for scores is here."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -21,11 +21,12 @@ from tastegraph.model.lists.layout import (
 from tastegraph.model.replay import RATING
 from tastegraph.model.scorer import Scorer
 from tastegraph.model.trends import LIFT_DAMPING
-from tastegraph.serving.charts import Chart
+from tastegraph.serving.baskets import NO_COMPANIONS
+from tastegraph.serving.charts import Chart, best_among
 from tastegraph.serving.listing import Selection, Top, draw, taken_before
 from tastegraph.serving.live import Live
 from tastegraph.serving.request import ListKind, ListRequest
-from tastegraph.sparse.rows import Array
+from tastegraph.sparse.rows import Array, run_starts
 
 BASKET_ITEMS_READ = 5  # for `together`: the last ones, as each is a pass over its baskets
 CHARTS_KEPT = 16
@@ -97,15 +98,23 @@ def fan_of(live: Live, keys: Array) -> Profile:
 
 def _together(live: Live, request: ListRequest, selection: Selection) -> Top:
     """Only items that have shared a basket with this one, so the list may be short."""
-    each = companions(live, request, selection).values()
-    scores = reduce(np.maximum, each) if each else np.full(live.catalogue.size, -np.inf, np.float32)
-    return _asking(partial(Chart.of(scores).best, Source.HISTORY), selection)
+    keys, scores, _ = companions(live, request, selection)
+    return _asking(partial(best_among, keys, scores, Source.HISTORY), selection)
 
 
-def companions(live: Live, request: ListRequest, selection: Selection) -> dict[int, Array]:
-    """By the key of a context item, every item's score beside it."""
+def companions(live: Live, request: ListRequest, selection: Selection) -> tuple[Array, Array, Array]:
+    """The keys of the context items' companions, each one's best score, and the context item that gives it."""
     size, kinds = live.catalogue.size, _kinds(live, request)
-    return {key: live.baskets.companions(key, kinds, size) for key in selection.context[-BASKET_ITEMS_READ:].tolist()}
+    context = selection.context[-BASKET_ITEMS_READ:]
+    each = [live.baskets.companions(key, kinds, size) for key in context.tolist()]
+    beside = context.repeat([len(found.keys) for found in each]) if each else context
+    if len(each) < 2:
+        keys, scores = each[0] if each else NO_COMPANIONS
+        return keys, scores, beside
+    keys, scores = map(np.concatenate, zip(*each, strict=True))
+    order = np.lexsort((-scores, keys))
+    best = order[run_starts(keys[order])]
+    return keys[best], scores[best], beside[best]
 
 
 def _kinds(live: Live, request: ListRequest) -> tuple[int, ...]:

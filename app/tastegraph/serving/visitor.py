@@ -12,6 +12,7 @@ from tastegraph.model.answers import Profile
 from tastegraph.model.data import NO_BASKET, NOBODY, Events, History, Ratings
 from tastegraph.model.feedback import combine, patch
 from tastegraph.serving.live import Live
+from tastegraph.settings import Settings
 from tastegraph.store.entities import traits_of
 from tastegraph.store.histories import is_impression, meanings_of
 from tastegraph.store.records import (
@@ -28,6 +29,8 @@ from tastegraph.store.records import (
 from tastegraph.store.state import off_scale
 
 STEP_SECONDS = 0.001  # between rows with no time, so that the last one given is the latest
+
+_STEPS: dict[tuple[float, bool], History] = {}  # by what the settings make of an event
 
 
 class VisitorRating(Record):
@@ -83,7 +86,7 @@ def _added(stored: History, new: History) -> History:
     if not len(stored.item):
         return new
     places = np.minimum(stored.item.searchsorted(new.item), len(stored.item) - 1)
-    if len(both := np.flatnonzero(stored.item[places] == new.item)):
+    if len(both := (stored.item[places] == new.item).nonzero()[0]):
         old = stored.take(places[both])
         new.rating[both] = np.where(np.isnan(new.rating[both]), old.rating, new.rating[both])
         new.strength[both] += old.strength
@@ -95,6 +98,10 @@ def _added(stored: History, new: History) -> History:
 
 def _history(live: Live, visitor: Visitor, basket: list[str]) -> History:
     scale, keys = live.state.scale, live.catalogue.names.keys
+    if len(basket) == 1 and basket[0] in keys and not (visitor.ratings or visitor.events):  # as on every product page
+        cell = History._make(column.copy() for column in _one_step(live.settings))
+        cell.item[:], cell.time[:] = keys[basket[0]], time.time()
+        return cell
     for row, rating in enumerate(visitor.ratings):
         if not scale.low <= rating.rating <= scale.high:
             raise InvalidInputError(f"ratings, row {row}, rating: {off_scale(rating.rating, scale)}.")
@@ -112,6 +119,15 @@ def _history(live: Live, visitor: Visitor, basket: list[str]) -> History:
     ]
     ratings = Ratings.of(*zip(*latest.values(), strict=True))
     return combine(ratings, Events.of(*zip(*events, strict=True)), meanings_of(types, live.settings))[1]
+
+
+def _one_step(settings: Settings) -> History:
+    """The cell of an item in a basket, but for its key and time."""
+    meaning = settings.event_weight(DEFAULT_EVENT_TYPE), settings.marks_seen(DEFAULT_EVENT_TYPE)
+    if meaning not in _STEPS:
+        event = Events.of([NOBODY], [0], [0], [1.0], [0.0], [NO_BASKET])
+        _STEPS[meaning] = combine(Ratings.of(), event, meanings_of({DEFAULT_EVENT_TYPE: 0}, settings))[1]
+    return _STEPS[meaning]
 
 
 def _times(rows: Sequence[VisitorRating | VisitorEvent]) -> list[float]:
