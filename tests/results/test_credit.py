@@ -54,6 +54,15 @@ def test_a_variant_is_credited_where_the_placement_groups(spot, group, revenue):
     assert spot.earned()["revenue"] == revenue
 
 
+@pytest.mark.parametrize(("one", "other", "sales"), [("", "", 0), (7, 7.0, 1), (7.0, "7", 1), (["", "a"], ["a"], 1)])
+def test_variants_are_those_that_a_list_would_group(spot, one, other, sales):
+    put_item(spot.database, "clicked", attributes={"parent": one})
+    put_item(spot.database, "bought", attributes={"parent": other})
+    click = spot.event("click", "clicked", -3, list_id=spot.list_id(group="parent"))
+    spot.send(click, spot.event("purchase", "bought", -2))
+    assert spot.sales() == (1, sales, 0)
+
+
 @pytest.mark.parametrize(("basket", "left"), [(None, 10), ("first", 20), ("another", 30)])
 def test_a_refund_undoes_the_latest_purchase_or_that_of_its_basket(spot, basket, left):
     spot.send(

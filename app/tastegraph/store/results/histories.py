@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from tastegraph.event_types import kind_of
+from tastegraph.store.attributes import as_text, values_of
 from tastegraph.store.feedback.events import events
 from tastegraph.store.identity import read_aliases, read_event_types
 from tastegraph.store.results.credit import CLICK, COUNTED, WINDOW, Act, Exposure, Variants
@@ -68,11 +69,13 @@ def _add_exposures(connection: Connection, histories: dict[int, History]) -> Non
 
 
 def variants_in(connection: Connection) -> Variants:
+    """As a list's `group` has it: 7 is 7.0, and empty text joins nothing."""
+
     @cache
-    def values_of(item: int) -> dict[int, set[str]]:
+    def groups_of(item: int) -> dict[int, set[str]]:
         values: dict[int, set[str]] = defaultdict(set)
         for name, value in (connection.scalar(select(items.c.attributes).where(items.c["key"] == item)) or {}).items():
-            values[mark(name)].update(map(str, value if isinstance(value, list) else [value]))
+            values[mark(name)].update(filter(None, map(as_text, values_of(value))))
         return values
 
-    return lambda one, other, group: not values_of(one)[group].isdisjoint(values_of(other)[group])
+    return lambda one, other, group: not groups_of(one)[group].isdisjoint(groups_of(other)[group])
