@@ -172,6 +172,16 @@ def test_a_bad_plan_is_refused_by_its_field(servers, name, change, words):
     assert servers[0].http.get("/v1/admin/ab-tests/bad").status_code == 404
 
 
+def test_a_period_may_be_blank_or_given_as_times(servers, clients, name):
+    start = datetime.now(UTC)
+    clients[0].page(name)
+    wait_until(lambda: clients[0].results(start, datetime.now(UTC), name)[0]["lists"] == 1, seconds=30)
+    blank = servers[0].get("/v1/admin/results?from=&until=&placement=")
+    assert name in [each["placement"] for each in blank["placements"]]
+    with pytest.raises(TastegraphError, match="from: give an ISO 8601"):
+        clients[0].results("soon")
+
+
 def test_the_manuals_examples_run(clients):
     client = clients[0]
     client.put_placement("home", {})

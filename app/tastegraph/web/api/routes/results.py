@@ -1,10 +1,10 @@
 """What placements earned, and A/B tests."""
 
 from datetime import date
-from typing import Annotated, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from fastapi import APIRouter, Query
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from tastegraph.results.earnings import Earnings, Period, earnings
 from tastegraph.results.reports import AbTestReport, AbTestSummary, report_on, summary_of
@@ -12,17 +12,25 @@ from tastegraph.serving.ab_tests import AbTestPlan, checked_arms
 from tastegraph.serving.placements import PlacementName
 from tastegraph.store.records import Record
 from tastegraph.store.results import ab_tests
+from tastegraph.store.times import parse_time
 from tastegraph.web.access import Admin, Written
 from tastegraph.web.api.endpoint import Parameters
 from tastegraph.web.problems import HttpError
 
 router = APIRouter(prefix="/v1/admin", tags=["Results and A/B tests"])
 
+UtcDay = Annotated[date, BeforeValidator(lambda value: parse_time(value).date())]  # a time stands for its day
+
 
 class ResultsQuery(Parameters):
-    start: date | None = Field(None, alias="from", description="The first day, in UTC. By default, 30 days are shown.")
-    until: date | None = Field(None, description="The last day, which is included.")
+    start: UtcDay | None = Field(None, alias="from", description="The first day, in UTC. 30 days are shown by default.")
+    until: UtcDay | None = Field(None, description="The last day, which is included.")
     placement: PlacementName | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_absent(cls, query: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in query.items() if value != ""}
 
 
 class Adoption(Record):
