@@ -1,8 +1,11 @@
 """What placements cost beside a plain list: python benchmarks/placements.py [--store URL | --scale 1]
 
-With no store, it trains on the generated shop of `speed/shop.py`, which at scale 1 has 200,000 items. A case is timed
-as a call in this process, and as a request to a server on loopback. Give a store that may be written to: it gains
-placements named `benchmark-*`, which are deleted again, and their counts of lists.
+With no store, it trains on the generated shop of `speed/shop.py`: at scale 1, all 200,000 items, and one user in ten so
+that training is quick. Each case is timed as a request to a server on loopback, which is what a shop pays, and as a
+call in this process. The server keeps an item's companions until the next write; the call always counts them afresh.
+
+Give a store that may be written to: it gains placements named `benchmark-*`, which are deleted again, and their counts
+of lists.
 """
 
 import argparse
@@ -21,6 +24,7 @@ from urllib.parse import quote
 
 import numpy as np
 import orjson
+import polars as pl
 
 from tastegraph import Client
 from tastegraph.serving import lists
@@ -37,6 +41,7 @@ from tastegraph.store.results.showings import Showings
 from tastegraph.store.times import now
 
 ROUNDS = 5  # the first only warms caches
+ONE_USER_IN = 10
 PREFIX = "benchmark-"
 CASES = {
     "A plain list": [],
@@ -50,6 +55,9 @@ CASES = {
 def generated_store(folder, scale):
     url = f"sqlite:///{folder}/store.db"
     subprocess.run([sys.executable, Path(__file__).with_name("speed") / "shop.py", folder, str(scale)], check=True)
+    for name in ("users", "events"):
+        path = f"{folder}/{name}.csv"
+        pl.read_csv(path).filter(pl.col("user_id") % ONE_USER_IN == 0).write_csv(path)
     for words in (*(["import", kind, f"{folder}/{kind}.csv"] for kind in ("items", "users", "events")), ["train"]):
         variables = os.environ | {"TASTEGRAPH_DATABASE_URL": url}
         subprocess.run([sys.executable, "-m", "tastegraph", *words], env=variables, check=True, stdout=sys.stderr)
@@ -88,6 +96,7 @@ def page_for(rows, user, item):
 
 
 def call(live, spots, rows, user, item):
+    live.baskets.forget()
     if not rows:
         return orjson.dumps(lists.answer(live, request_for("recommendations", PersonalOptions(), user_id=user)))
     return orjson.dumps(answer_page(live, spots, PageRequest(**page_for(rows, user, item)), Showings(), now()))
@@ -125,15 +134,15 @@ def served(url, definitions):
 
 
 def medians(ask, pairs):
-    """Microseconds, by case. The cases take turns, so that a busy moment slows them alike."""
+    """Microseconds, by case. The cases take turns, so that a busy moment slows them alike. No round repeats."""
     times = {name: [] for name in CASES}
-    for _ in range(ROUNDS):
+    for turn in range(ROUNDS):
         for name, rows in CASES.items():
-            for user, item in pairs:
+            for user, item in pairs[turn::ROUNDS]:
                 start = time.perf_counter()
                 ask(rows, user, item)
                 times[name].append((time.perf_counter() - start) * 1e6)
-    return np.array([np.median(each[len(pairs) :]) for each in times.values()])
+    return np.array([np.median(each[len(pairs) // ROUNDS :]) for each in times.values()])
 
 
 def main():
@@ -149,14 +158,14 @@ def main():
         definitions = {PREFIX + kind: {"list": kind} for kind in get_args(Filler)}
         definitions[f"{PREFIX}rules"] = {"rules": five_rules(live)}
         spots = {name: Spot(name, 1, Placement(**each)) for name, each in definitions.items()}
-        pairs = sample(live, arguments.users)
+        pairs = sample(live, ROUNDS * arguments.users)
         calls = medians(partial(call, live, spots), pairs)
         with served(url, definitions) as ask:
             requests = medians(ask, pairs)
-    print(f"| {len(live.catalogue.names.keys):,} items | A call, µs | Ratio | A request, µs | Ratio |")
+    print(f"| {len(live.catalogue.names.keys):,} items | A request, µs | Ratio | A call, µs | Ratio |")
     print("|---|---|---|---|---|")
     for name, called, asked in zip(CASES, calls, requests, strict=True):
-        print(f"| {name} | {called:,.0f} | {called / calls[0]:.2f} | {asked:,.0f} | {asked / requests[0]:.2f} |")
+        print(f"| {name} | {asked:,.0f} | {asked / requests[0]:.2f} | {called:,.0f} | {called / calls[0]:.2f} |")
 
 
 if __name__ == "__main__":
