@@ -123,6 +123,30 @@ def test_a_page_cannot_be_used_to_probe_attributes(send, guest):
     assert [entry["attributes"] for entry in row["items"]] == [{"year": 1990}] * 2
 
 
+def test_a_browser_is_not_told_which_attributes_users_have(server, send, public_key, guest, name):
+    server.post("/v1/users", {"user_id": name, "attributes": {"yearly": "big spender"}})
+    for answer in (
+        send(public_key, "popular?where=year:$user"),
+        send(public_key, "popular?boost=year:1990|$user^2"),
+        send(guest["token"], "page", PAGE | {"where": ["year:$user"]}),
+    ):
+        assert (answer.status_code, "yearly" in answer.text) == (403, False)
+
+
+def test_a_cause_never_names_a_hidden_item(server, send, guest, item):
+    def cause():
+        (row,) = send(guest["token"], "page", {"placements": [item], "item_ids": [item]}).json()["rows"]
+        return row["items"][0]["because"]
+
+    placement = {"list": "together", "options": {"because": True}, "public": True}
+    server.ask("PUT", f"/v1/admin/placements/{item}", placement)
+    server.post("/v1/events", [{"user_id": item, "item_id": each, "type": "purchase"} for each in (item, "horror-30")])
+    assert cause()["text"] == "Goes with New"
+    server.ask("PATCH", f"/v1/items/{item}", {"hidden": True})
+    assert cause()["kind"] != "item"
+    server.delete(f"/v1/admin/placements/{item}")
+
+
 def test_a_token_is_told_its_causes_but_no_private_attribute(server, send, public_key, name):
     def causes(fields):
         placement = {"options": {"because": True, "fields": fields}, "public": True}
@@ -254,6 +278,9 @@ def test_a_crowd_of_scripted_guests_has_the_votes_of_a_few_buyers(server, send, 
         assert send(token, "events", {"item_id": item, "type": "cart"}).is_success
     scores = {entry["item_id"]: entry["score"] for entry in server.get("/v1/popular", n=1000)["items"]}
     assert 3 < math.expm1(scores[item]) < 7
+    for chart in ("/v1/trending", "/v1/popular"):
+        assert item in item_ids(server.get(chart, n=1000, type="cart"))
+        assert item not in item_ids(server.get(chart, n=1000, type="purchase"))
 
 
 def test_a_flood_of_keys_is_forgotten_before_a_busy_one(monkeypatch):

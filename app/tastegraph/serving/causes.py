@@ -43,7 +43,7 @@ def causes_of(live: Live, request: ListRequest, selection: Selection, keys: Arra
     crowd = _Crowd(live, request)
     if request.kind == "together":
         others, _, beside = companions(live, request, selection)
-        listed = np.isin(others, keys)
+        listed = np.isin(others, keys) & live.catalogue.visible[beside]  # a hidden item is never named
         closest = dict(zip(others[listed].tolist(), beside[listed].tolist(), strict=True))
         return [_item(live, closest[key], "Goes with") if key in closest else POPULAR for key in keys.tolist()]
     is_similar = request.kind == "similar" and len(selection.context) > 0

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from tastegraph.errors import InvalidInputError
 from tastegraph.serving.facets import TAG_NAME
 from tastegraph.serving.placements import Spots
-from tastegraph.serving.rules import parse_boost, parse_cap, parse_filter
+from tastegraph.serving.rules import USER, parse_boost, parse_cap, parse_filter
 from tastegraph.web.problems import HttpError
 
 # These name no attribute and no user. A new option is refused until it is added here, or to `_attributes_in`.
@@ -54,6 +54,8 @@ def _filtered(filters: Iterable[str], option: str) -> Iterator[str]:
     for text in filters:
         rule = parse_filter(text, option)
         yield rule.attribute
+        if USER in rule.references:  # its check would tell which attributes users have
+            raise HttpError(403, f"{option}: a browser may not use {USER}. Put this filter in the placement.")
         # The usual advice on such a slip would tell whether the word before the colon is an attribute.
         if "\\" not in text and any(":" in value for value in rule.values):
             raise InvalidInputError(f"{option}: give each filter on its own, and write a colon in a value as \\:")
