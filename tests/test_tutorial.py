@@ -6,10 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
+from tests.support.browser import chromium
 from tests.support.commands import environment
 from tests.support.server import PATIENCE_SECONDS, Server, item_ids, running
 
@@ -24,11 +28,13 @@ def texts_in(language, blocks=TUTORIAL):
 
 
 class Shop:
-    """The reader's folder and shell. The server takes a free port, which stands in for 8000."""
+    """The reader's folder and shell. The server and the site take free ports, which stand in for 8000 and 3000."""
 
     def __init__(self, folder):
         self.folder, self.url = folder, f"sqlite:///{folder}/tastegraph.db"
-        self.server = Server(self.url, folder, admin_key="")
+        self.site = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder / "site"))
+        self.origin = f"http://127.0.0.1:{self.site.server_port}"
+        self.server = Server(self.url, folder, admin_key="", cors_origins=self.origin)
         self.variables = environment(self.url) | {"no_proxy": "127.0.0.1"}
         self.variables["PATH"] = f"{Path(sys.executable).parent}:{self.variables['PATH']}"
 
@@ -49,11 +55,16 @@ def shop(tmp_path_factory):
     """After the tutorial's third command."""
     shop = Shop(shutil.copytree(DOCS / "shop", tmp_path_factory.mktemp("tutorial") / "shop"))
     importing, serving = texts_in("sh")[:2]
-    assert (len(importing.splitlines()), serving) == (2, "tastegraph serve\n")
+    assert (len(importing.splitlines()), serving) == (
+        2,
+        "TASTEGRAPH_CORS_ORIGINS=http://127.0.0.1:3000 tastegraph serve\n",
+    )
     shop.run(importing)
-    with running(shop.server):
+    threading.Thread(target=shop.site.serve_forever, daemon=True).start()
+    with shop.site, running(shop.server):
         shop.variables["KEY"] = re.search(r"admin key.*: (\S+)", shop.server.log)[1]
         yield shop
+        shop.site.shutdown()
 
 
 def products(answer):
@@ -69,13 +80,21 @@ def test_the_fourth_command_gives_a_row_with_prices_and_pictures(shop):
 
 
 def test_the_shop_evaluates_places_a_row_and_measures_it(shop):
+    key = re.search(r"tg\w*_\S+", shop.run("tastegraph keys create site --scope public"))[0]
+    (shop.folder / "site").mkdir()
     for name, _, text in TUTORIAL:
         if name:
-            (shop.folder / name).write_text(shop.here(text))
-    verdict, placed, results, test = map(shop.run, texts_in("sh")[3:])
+            (shop.folder / name).write_text(shop.here(text).replace("PUBLIC_KEY", key))
+    verdict, placed = map(shop.run, texts_in("sh")[3:5])
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(shop.origin)
+        with page.expect_response(lambda answer: '"click"' in (answer.request.post_data or "")):
+            page.get_by_role("link", name="Teapot, $").click()
+    results, test = map(shop.run, texts_in("sh")[5:])
     assert "best-sellers" in verdict.lower()
     assert [placed] == texts_in("text")
-    assert re.search(r"product +1 +3 +1 .*28\.00", results), results
+    assert re.search(r"product +2 +[4-6] +2 +1 +28\.00", results), results
     assert json.loads(test)
 
 
