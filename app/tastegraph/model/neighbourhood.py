@@ -13,7 +13,7 @@ from tastegraph.graph.spgraph import anti_centrality_order, spgraph
 from tastegraph.model.data import Dataset, Histories
 from tastegraph.model.features import Features, Side
 from tastegraph.model.parameters import Parameters
-from tastegraph.model.relations import Relations, centred_feedback, item_relations, network_of, user_relations
+from tastegraph.model.relations import Members, Relations, centred_feedback, item_relations, network_of, user_relations
 from tastegraph.progress import Progress, silent
 from tastegraph.sparse.blocks import RunBlocks, run_on_threads
 from tastegraph.sparse.hubs import EVERY
@@ -67,11 +67,12 @@ def build_neighbourhood(
     item_links: Rows | None = None,
 ) -> Neighbourhood:
     """`item_links` are item-item edges beyond the paper's, such as those of sequence and text."""
-    feedback, means = centred_feedback(data, p)
+    members, (everyones, means) = Members.of(data, p.thin_members), centred_feedback(data, p)
+    feedback, features = members.feedback(everyones), members.features(features)
     progress("Comparing users", 0.0)
     users = user_relations(feedback, features, p, run_blocks)
     progress("Comparing items", 0.3)
-    items = item_relations(feedback, features, p, run_blocks)
+    items = item_relations(everyones, features, p, run_blocks)
     if item_links is not None:
         joined = items.similarity_edges.matrix(data.n_items) + item_links.matrix(data.n_items)
         items = items._replace(similarity_edges=Rows.of(joined))

@@ -82,6 +82,8 @@ class Parameters(BaseModel):
     """The most items of one user through which items are compared."""
     walkers: RowLength = 100
     """The most nodes that a walk goes on from after each step."""
+    thin_members: Annotated[int, Field(ge=0)] | None = None
+    """The most users with under three items, and items with no feedback, that are given neighbours."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """For the forest and the random order."""
 
@@ -124,6 +126,7 @@ PRESETS: dict[Method, dict[str, Any]] = {
         "hub_members": 300,
         "history_items": 1_000,
         "walkers": 64,
+        "thin_members": 10_000,
     },
 }
 

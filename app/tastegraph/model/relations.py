@@ -1,6 +1,7 @@
 """What users, and items, each bring to the network: their similarities and their links to tags and properties."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from tastegraph.model.data import TAG, Dataset
 from tastegraph.model.features import Features, Side, Vocabulary
 from tastegraph.model.parameters import Parameters
 from tastegraph.sparse.blocks import RunBlocks
-from tastegraph.sparse.rows import Array, Rows
+from tastegraph.sparse.rows import Array, Rows, for_each_cell
 
 # An attribute that the forest finds useless is still all that is known of some newcomers.
 LEAST_ATTRIBUTE_WEIGHT = 0.2
+THIN_UNDER = 3  # items of a user's
 
 
 class Relations(NamedTuple):
@@ -27,6 +29,41 @@ class Relations(NamedTuple):
     feature_weights: Array
     attribute_weights: dict[str, float]
     activity: Array
+
+
+class Members(NamedTuple):
+    """Marks the users and the items that are given neighbours, so that a crowd of guests costs a few bytes each."""
+
+    users: Array
+    items: Array
+
+    @classmethod
+    def of(cls, data: Dataset, most_thin: int | None) -> Self:
+        def marked(cells: Array, enough: int) -> Array:
+            is_member = cells >= enough
+            thin = np.flatnonzero(~is_member)
+            is_member[thin[np.argsort(-cells[thin], kind="stable")[:most_thin]]] = True
+            return is_member
+
+        indptr, cells = data.histories
+        return cls(marked(np.diff(indptr), THIN_UNDER), marked(np.bincount(cells.item, minlength=data.n_items), 1))
+
+    def features(self, features: Features) -> Features:
+        return replace(
+            features, users=only_rows(features.users, self.users), items=only_rows(features.items, self.items)
+        )
+
+    def feedback(self, feedback: Feedback) -> Feedback:
+        if self.users.all():
+            return feedback
+        kept = for_each_cell(feedback.indptr, self.users, bool)
+        indptr = np.append(0, np.cumsum(feedback.lengths * self.users))
+        return Feedback(indptr, *(column[kept] for column in feedback[1:-1]), feedback[-1])
+
+
+def only_rows(rows: Rows, marked: Array) -> Rows:
+    """The others are left empty."""
+    return rows if marked.all() else rows.where(for_each_cell(rows.indptr, marked, bool))
 
 
 def centred_feedback(data: Dataset, parameters: Parameters) -> tuple[Feedback, Means]:

@@ -14,12 +14,15 @@ from tastegraph.model.lists.guess import Guess
 from tastegraph.model.lists.history import Memory
 from tastegraph.model.signals.corpus import Corpus
 from tastegraph.model.signals.kinds import KINDS, ByItem, Dot, Habit, Match, Reading, Signal, Spread, Vectors
+from tastegraph.model.signals.network import strongest
 from tastegraph.model.signals.table import SIGNALS
 from tastegraph.model.terms import Terms
 from tastegraph.progress import Progress, part_of
 from tastegraph.sparse.blocks import stack
 from tastegraph.sparse.rows import Array, Rows
 from tastegraph.sparse.short_vectors import RANK
+
+LEAST_EDGES, EDGES_A_USER = 24, 10  # what an item keeps of each signal's edges, so that size follows feedback
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class ListTables:
             if signal.build:
                 tables[signal.name] = corpus.once(signal.build)
         edges = {name: table for name, table in tables.items() if isinstance(table, Rows)}
+        for name in [name for name in edges if _reads_history(SIGNALS[name].readings[0])]:
+            edges[name] = strongest(edges[name], LEAST_EDGES + EDGES_A_USER * corpus.popularity)
         vectors = {name: table for name, table in tables.items() if isinstance(table, Vectors)}
         learned = [table.learned[corpus.known] for table in vectors.values()]
         first_rows = np.cumsum([0, *(rows.height for rows in edges.values())]).tolist()

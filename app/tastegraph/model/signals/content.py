@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from tastegraph.model.relations import Members, only_rows
 from tastegraph.model.signals.corpus import Corpus
 from tastegraph.model.signals.kinds import LATEST, LIKED, First, Match, Signal
 from tastegraph.model.terms import ATTRIBUTES, WORDS, best_holders
@@ -19,9 +20,8 @@ def lookalike_edges(corpus: Corpus) -> Rows:
     """Each item's nearest by description, the busier first among equals. The cube favours the really close."""
     terms, run_blocks = corpus.terms, corpus.run_blocks
     vectors = sp.csr_array(sum(terms.matrix(terms.weigh(channel)) for channel in corpus.descriptions))
-    weightiest = top_product(
-        Rows.of(vectors), Rows.of(sp.eye_array(len(terms.codes))), len(terms.codes), TERMS_FOLLOWED
-    )
+    sources = only_rows(Rows.of(vectors), Members.of(corpus.data, corpus.parameters.thin_members).items)
+    weightiest = top_product(sources, Rows.of(sp.eye_array(len(terms.codes))), len(terms.codes), TERMS_FOLLOWED)
     holders = best_holders(vectors, (corpus.popularity + 1) ** 0.05, HOLDERS_FOLLOWED, run_blocks)
     edges = top_product(weightiest, holders, corpus.n_items, EDGES, run_blocks, diagonal=False)
     return edges._replace(data=np.maximum(edges.data**3, 1e-12))

@@ -15,12 +15,19 @@ from tastegraph.model.signals.kinds import LIKED, RECENT, THIS_VISIT, First, Sig
 from tastegraph.model.signals.rp3beta import rp3beta_edges
 from tastegraph.model.signals.sequences import near_edges
 from tastegraph.sparse.products import top_product
-from tastegraph.sparse.rows import Rows, for_each_cell, row_of_each_cell
+from tastegraph.sparse.rows import Array, Rows, row_of_each_cell, spans
 
-LINKS = 50  # of each relation, for an item
+LINKS = 25  # of each relation, for an item
 LONG_WALK = Walk(restart=0.1, steps=3, walkers=50)
 REACHED = 150
 UNFILLED_EDGES = 100
+
+
+def strongest(best_first: Rows, most: Array) -> Rows:
+    """Each row's first cells; `most` is by row."""
+    lengths = np.minimum(np.diff(best_first.indptr), most)
+    cells = spans(best_first.indptr[:-1], best_first.indptr[:-1] + lengths)
+    return Rows(np.append(0, np.cumsum(lengths)), best_first.indices[cells], best_first.data[cells])
 
 
 def item_links(corpus: Corpus) -> Rows:
@@ -30,9 +37,8 @@ def item_links(corpus: Corpus) -> Rows:
         relations.append(corpus.once(near_edges))
     links = sp.csr_array((corpus.n_items, corpus.n_items), dtype=np.float32)
     for edges in relations:
-        rank = np.arange(len(edges.data)) - for_each_cell(edges.indptr, edges.indptr[:-1], np.int64)
-        strongest = edges.where((rank < LINKS) & (edges.indices != row_of_each_cell(edges.indptr)))
-        links += strongest.normalised().matrix(corpus.n_items)
+        kept = strongest(edges, np.full(edges.height, LINKS))
+        links += kept.where(kept.indices != row_of_each_cell(kept.indptr)).normalised().matrix(corpus.n_items)
     return Rows.of(links).normalised()
 
 
