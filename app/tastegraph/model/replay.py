@@ -14,7 +14,7 @@ from tastegraph.sparse.rows import Array, row_pointers, run_starts, spans
 
 RATING = 0  # stands beside the event types' keys, which start at 1; such a row's count is its rating
 VISIT_START, MID_VISIT, NEXT_PICK = range(3)
-TICKS = 250  # in a replay; the trends move at each
+TICKS = 200  # in a replay; the trends move at each
 
 
 def chance(keys: Array, seed: int) -> Array:

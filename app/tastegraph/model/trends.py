@@ -27,12 +27,14 @@ LUKEWARM_VOTE = 0.2
 FADED_OUT = 40  # half-lives
 LIFT_DAMPING = 3.0  # votes, so that a few people make no trend
 TIE_BREAK = 1e-3
+PACE_DAMPING, PACE_STEPS = 20.0, 3  # votes; and steps to a doubling, so that few writes change the pace
 
 
 class Trends:
     def __init__(self, histories: Histories, n_items: int, scale: LikingScale) -> None:
         self.scale, self.counts = scale, np.zeros((len(HALF_LIVES), n_items))
         self.changed: set[int] | None = None  # the items whose counts changed since a reader emptied this; None for all
+        self._totals, self.pace = np.zeros(len(HALF_LIVES)), np.ones(len(HALF_LIVES))
         indptr, cells = histories
         self.typical_vote = 1.0 if scale.is_of_ratings else min(scale.typical_strength / WHOLE_VOTE, 1.0)
         latest = np.fmax.reduceat(cells.time, indptr[:-1][np.diff(indptr) > 0])
@@ -48,6 +50,7 @@ class Trends:
         self._set_clocks()
         self._hour = _next_hour(self.present)
         self._add(cells.item, cells.time, votes)
+        self._set_pace()
 
     def grow(self, size: int) -> None:
         if size > self.counts.shape[1]:
@@ -64,11 +67,14 @@ class Trends:
         if self.changed is not None:
             self.changed.update(old.item.tolist(), cells.item.tolist())
         self._catch_up()
+        self._set_pace()
 
     def forget(self, item: int) -> None:
+        self._totals -= self.counts[:, item]
         self.counts[:, item], self.changed = 0, None
         self._release(list(self._held), [item] * len(self._held))
         self._catch_up()
+        self._set_pace()
 
     def popularity(self) -> Array:
         # Adding 1 to a count is exact, and log1p is several times slower on a processor without AVX-512.
@@ -113,6 +119,13 @@ class Trends:
         self.present = min(times[witnesses - 1], now)
         self.visits_since = min(times[min(VISIT_WITNESSES, witnesses) - 1], now) - PAUSE
 
+    def _set_pace(self) -> None:
+        """By half-life, the share of all votes that its counts still hold: what an item with no trend would have."""
+        *recent, everything = (max(total, 0) + PACE_DAMPING for total in self._totals.tolist())
+        pace = [2 ** (round(PACE_STEPS * math.log2(total / everything)) / PACE_STEPS) for total in recent] + [1]
+        if pace != self.pace.tolist():
+            self.pace, self.changed = np.array(pace), None
+
     def _catch_up(self) -> None:
         self._set_clocks()
         if (hour := _next_hour(self.present)) == self._hour:
@@ -122,7 +135,7 @@ class Trends:
         self._add(items := keys.astype(np.int32), times, -votes)
         self.counts[abs(self.counts) < ROUNDING] = 0  # or it would grow if the present went back, as after an erasure
         self.counts *= np.exp2(np.minimum((self._hour - hour) / HALF_LIVES, FADED_OUT))[:, None]
-        self._hour, self.changed = hour, None
+        self._hour, self.changed, self._totals = hour, None, self.counts.sum(axis=1)
         self._add(items, times, votes)
         self._held = {
             user: {item: cell for item, cell in self._held[user].items() if cell[0] > self._settled}
@@ -132,9 +145,12 @@ class Trends:
     def _add(self, items: Array, times: Array, votes: Array) -> None:
         ages = np.maximum(self._hour - times, 0)
         np.add.at(self.counts[ALL_TIME], items, votes)
-        for counts, half_life in zip(self.counts[:ALL_TIME], HALF_LIVES, strict=False):
+        self._totals[ALL_TIME] += votes.sum()
+        for row, half_life in enumerate(HALF_LIVES[:ALL_TIME].tolist()):
             near = np.flatnonzero(ages < FADED_OUT * half_life)
-            np.add.at(counts, items[near], votes[near] * np.exp2(-ages[near] / half_life))
+            faded = votes[near] * np.exp2(-ages[near] / half_life)
+            np.add.at(self.counts[row], items[near], faded)
+            self._totals[row] += faded.sum()
 
 
 def _next_hour(moment: float) -> float:

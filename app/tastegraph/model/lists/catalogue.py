@@ -41,6 +41,7 @@ class Catalogue:
             *[Rows.empty(len(self.codes))] * 2,
         )
         self._stale: set[int] | None = None
+        self._is_counted = np.zeros(size, bool)
         keys = np.arange(descriptions.words.height, dtype=np.int32)
         self._set_terms(keys, descriptions)
         self.items = self.items._replace(holders=self._holders(keys))
@@ -73,28 +74,34 @@ class Catalogue:
         if trends.changed is None or self._stale is None:
             self.cover(trends.counts.shape[1])
             trends.grow(len(self))
-            self._set_numbers(np.arange(len(self)), trends)
+            is_counted = trends.counts[ALL_TIME, : len(self)] != 0
+            if self._stale is None:
+                self._set_numbers(np.arange(len(self)), trends)
+            else:  # time does nothing to an item that nobody took
+                self._is_counted[list(self._stale)] = True
+                self._set_numbers(np.flatnonzero(is_counted | self._is_counted | (self.items.row >= 0)), trends)
+            self._is_counted = is_counted
         elif trends.changed or self._stale:
-            self._set_numbers(np.array([*trends.changed, *self._stale]), trends)
+            self._set_numbers(keys := np.array([*trends.changed, *self._stale]), trends)
+            self._is_counted[keys] = True
         else:
             return
         trends.changed, self._stale = set(), set()
 
     def _set_numbers(self, keys: Array, trends: Trends) -> None:
         items, first = self.items, sum(map(len, (self._plan.spreads, self._plan.dots, self._plan.matches)))
-        counts = np.maximum(trends.counts[:, keys], 0, dtype=np.float32) / np.float32(trends.typical_vote)
-        facts = ItemFacts(counts, items.row[keys] < 0, items.described[keys, -1], np.zeros(len(keys)))
+        counts = np.maximum(trends.counts.take(keys, axis=1), 0, dtype=np.float32) / np.float32(trends.typical_vote)
+        facts = ItemFacts(counts, trends.pace, items.row[keys] < 0, items.described[keys, -1], np.zeros(len(keys)))
         values = np.empty((len(self._numbers), len(keys)), np.float32)
         for row, (name, reading) in zip(values, self._numbers, strict=True):
             if (learned := self._tables.numbers.get(name)) is not None:
                 facts = facts._replace(learned=np.where(facts.is_new, 0, learned.take(keys, mode="clip")))
             row[:] = reading.value(facts)
-        weights = self._plan.weights[:, :, first : first + len(values)]
+        weights = self._plan.weights[:, :, first : first + len(values), 0].copy()  # a number by item has no root
         items.numbers[keys], items.is_cold[keys] = values.T, facts.is_new & (counts[ALL_TIME] < WARM_FROM)
-        appeal = weights[..., 0] @ values + weights[..., 1] @ np.sqrt(values)
-        items.appeal[:, keys] = np.where(items.is_cold[keys], appeal[:, COLD], appeal[:, FRESH])
+        items.appeal[:, keys] = np.where(items.is_cold[keys], weights[:, COLD] @ values, weights[:, FRESH] @ values)
 
-        rivals = keys if len(keys) == len(self) else np.union1d(items.leaders, keys)
+        rivals = keys if trends.changed is None or self._stale is None else np.union1d(items.leaders, keys)
         rivals = rivals[~items.is_cold[rivals]]
         if len(rivals) > LEADERS:
             appeal = items.appeal[UNKNOWN_USER, rivals] + items.appeal[START_MEDIUM, rivals]

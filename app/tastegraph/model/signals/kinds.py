@@ -62,6 +62,7 @@ class ItemFacts(NamedTuple):
     """What is known of some items now."""
 
     counts: Array  # by half-life and item: `Trends.counts`, in typical votes
+    pace: Array  # by half-life: `Trends.pace`
     is_new: Array  # it had no feedback at training
     guessed_appeal: Array
     learned: Array  # from the signal's table, if that is a number by item
