@@ -30,8 +30,8 @@ def draw(
     plan: Plan, items: Items, work: Workspace, history: History, own: Recall, headings: Array, ask: Ask, count: int
 ) -> Array:
     """About `count` allowed items, or all if there are fewer, and with repeats the user's own besides."""
-    eligible, barred, bonus = ask.eligible, work.barred, ask.bonus
-    out, found = np.empty(2 * count + LOOKALIKES + len(history.item), np.int32), 0
+    eligible, barred = ask.eligible, work.barred
+    out, found = np.empty(count + LOOKALIKES + len(history.item), np.int32), 0
     _bar(barred, ask.excluded, history, ask.repeats == NO_REPEATS, True)
     if ask.repeats != NO_REPEATS:
         # Habits, which no edge carries, decide among these.
@@ -43,13 +43,12 @@ def draw(
             found = _offer(out, found, item, True, barred)
         for item in _lookalikes(items, work, own, eligible):
             found = _offer(out, found, item, True, barred)
-        # Nothing led to the rest, but a narrow filter or a boost may call for them: the busiest first, then any.
+        # Nothing led to the rest, but a narrow filter may call for them: the busiest first, then any.
         for place in range(len(plan.known) + len(eligible)):
-            if found >= wanted + (count if len(bonus) else 0):
+            if found >= wanted:
                 break
             item = plan.known[place] if place < len(plan.known) else place - len(plan.known)
-            is_wanted = _allows(eligible, barred, item) and (found < wanted or (bonus[item] > 0 > work.slot[item]))
-            found = _offer(out, found, item, is_wanted, barred)
+            found = _offer(out, found, item, _allows(eligible, barred, item), barred)
     _bar(barred, out[:found], history, True, False)
     _bar(barred, ask.excluded, history, False, False)
     return out[:found]
@@ -59,12 +58,13 @@ def draw(
 def _most_promising(
     plan: Plan, items: Items, work: Workspace, own: Recall, headings: Array, ask: Ask, count: int
 ) -> Array:
-    """Among the items that an edge reached and the leaders, by their score without its matches."""
+    """Among the items that an edge reached, the leaders and the boosted, by their score without its matches."""
     key, slot, used, weights = work.key, work.slot, work.used[0], plan.weights[own.situation, FRESH]
-    for item in items.leaders:
-        if slot[item] == NO_SLOT:
-            slot[item], key[used] = used, item
-            used += 1
+    for others in (items.leaders, ask.boosted[: 2 * count]):
+        for item in others:
+            if slot[item] == NO_SLOT:
+                slot[item], key[used] = used, item
+                used += 1
     work.used[0], promise, appeal = used, np.zeros(used, np.float32), items.appeal[own.situation]
     for reading in range(len(work.units)):
         unit, linear, root, sums = work.units[reading], weights[reading, 0], weights[reading, 1], work.spread[reading]

@@ -71,6 +71,7 @@ class Ask(NamedTuple):
     bonus: Array = NO_BONUS  # by key, added to the score; empty without boosts
     purpose: int = COMING
     repeats: int = NO_REPEATS
+    boosted: Array = NO_KEYS  # set by the ranker: the eligible items that have a bonus, busiest first
 
 
 @inner_helper

@@ -17,6 +17,7 @@ from tastegraph.model.trends import Trends
 from tastegraph.sparse.rows import Array
 
 CAUSES_NAMED = 5  # for each signal; a long history has hundreds
+BOOSTS_KEPT = 32
 NO_MASK, NO_HABITS = np.zeros(0, bool), np.zeros((0, 0), np.float32)
 
 
@@ -37,6 +38,7 @@ class Ranker:
         self._signal_of = np.array([self.signals.index(signal.name) for signal, _ in tables.columns])
         self._habits = [reading for _, reading in tables.of_kind(Habit)]
         self._work = Workspace.of(self.plan, 0, 0)
+        self._boosts: dict[tuple[int, int], tuple[Array, Array, Array]] = {}
 
     def top(self, profile: Profile, ask: Ask, given: Array = NO_KEYS) -> Scored:
         own, catalogue = profile.history.item, self.catalogue
@@ -44,6 +46,8 @@ class Ranker:
         catalogue.follow(self.trends)
         if self._work.slot.size < len(catalogue) or self._work.by_term.shape[1] < len(catalogue.codes):
             self._work = Workspace.of(self.plan, len(catalogue), 2 * len(catalogue.codes))
+        if len(ask.bonus) and len(ask.eligible):
+            ask = ask._replace(boosted=self._boosted(ask.bonus, ask.eligible))
         habits = NO_HABITS
         if ask.repeats != NO_REPEATS and len(own) and self._habits:
             made = {
@@ -52,6 +56,16 @@ class Ranker:
             habits = np.array([made[reading.values][reading.row] for reading in self._habits])
         scale, since = self.tables.scale, self.trends.visits_since
         return score_items(self.plan, catalogue.items, self._work, scale, profile, habits, since, ask, given)
+
+    def _boosted(self, bonus: Array, eligible: Array) -> Array:
+        """Callers keep one array for each boost and filter, and never change it, so it is known by its identity."""
+        if (known := self._boosts.get(name := (id(bonus), id(eligible)))) is None:
+            if len(self._boosts) >= BOOSTS_KEPT:
+                self._boosts.clear()
+            keys = np.flatnonzero((bonus[: len(eligible)] > 0) & eligible).astype(np.int32)
+            busiest_first = np.argsort(self.catalogue.items.row[keys].view(np.uint32), kind="stable")
+            known = self._boosts[name] = keys[busiest_first], bonus, eligible
+        return known[0]
 
     def given(self, profile: Profile, purpose: int, keys: Array) -> Scored:
         """These items, in this order."""
