@@ -20,7 +20,7 @@ from tastegraph.sparse.rows import Array, Rows, largest
 
 ATTRIBUTES, WORDS = range(2)
 MOST_TERMS = 100_000
-LONE_WORD = 0.5  # what a word counts for when no other item is known to have it; it would only dilute the rest
+LONE_WORD = 0.25  # what a word counts for when no other item is known to have it; it would only dilute the rest
 
 
 class Descriptions(NamedTuple):

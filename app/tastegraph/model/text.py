@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 
 from tastegraph.sparse.rows import Rows
 
@@ -19,11 +20,17 @@ def words_in(text: str) -> list[str]:
     return SPACED_WORD.findall(plain) + ([] if plain.isascii() else TWO_UNSPACED.findall(plain))
 
 
+def terms_in(text: str) -> list[str]:
+    """The first line is the title, which says most: its words count twice, and each two in a row are a term."""
+    title = words_in(text.partition("\n")[0])
+    return words_in(text) + title + [f"{first} {second}" for first, second in pairwise(title)]
+
+
 def word_counts(texts: Sequence[str]) -> Rows:
     """A row for each text."""
     if not any(texts):
         return Rows.empty(len(texts))
     from sklearn.feature_extraction.text import HashingVectorizer  # a second to load, and many stores have no text
 
-    hashing = HashingVectorizer(analyzer=words_in, n_features=WORD_CODES, norm=None, alternate_sign=False)
+    hashing = HashingVectorizer(analyzer=terms_in, n_features=WORD_CODES, norm=None, alternate_sign=False)
     return Rows.of(hashing.transform(texts))

@@ -44,9 +44,9 @@ class Entity:
 
     @property
     def text(self) -> str:
-        """What the model reads words from: the title and any prose among the attributes."""
+        """What the model reads words from: the title, on the first line, and any prose among the attributes."""
         prose = (value for name, value in sorted(self.attributes.items()) if is_prose(name, value))
-        return " ".join([self.title or "", *map(str, prose)])
+        return "\n".join([self.title or "", *map(str, prose)])
 
     def is_shown(self, deleted_ids: Container[str]) -> bool:
         """A deleted item that late feedback brings back stays out of lists until it is described again."""
