@@ -45,7 +45,7 @@ class Shop(RuleBasedStateMachine):
         super().__init__()
         self.users, self.items = set(), {}  # item -> the fields that were set
         self.ratings, self.events = {}, set()  # (user, item) -> (time, rating); (user, item, type, time)
-        self.deleted, self.model_id = set(), None
+        self.deleted, self.erased, self.model_id = set(), set(), None  # every time here is before any erasure
         folder.mkdir()
         self._cleanup, self._process = ExitStack(), ExitStack()
         self._url = self._cleanup.enter_context(empty_store(backend, folder))
@@ -78,7 +78,7 @@ class Shop(RuleBasedStateMachine):
     @rule(rows=st.lists(st.tuples(users, items, st.integers(0, 5), times), min_size=1, max_size=4))
     def rate(self, rows):
         self._write(ratings(*rows))
-        for user, item, rating, time in rows:
+        for user, item, rating, time in (row for row in rows if row[0] not in self.erased):
             self._meet(user, item)
             if time >= self.ratings.get((user, item), (0,))[0]:
                 self.ratings[user, item] = time, rating
@@ -86,8 +86,9 @@ class Shop(RuleBasedStateMachine):
     @rule(user=users, item=items, kind=st.sampled_from(["view", "purchase"]), time=times)
     def act(self, user, item, kind, time):
         self._write(writes.add_events([Event(user_id=user, item_id=item, type=kind, timestamp=time)]))
-        self._meet(user, item)
-        self.events.add((user, item, kind, time))
+        if user not in self.erased:
+            self._meet(user, item)
+            self.events.add((user, item, kind, time))
 
     @rule(item=items, hidden=st.booleans(), colour=st.sampled_from(["red", "blue"]))
     def describe(self, item, hidden, colour):
@@ -103,6 +104,7 @@ class Shop(RuleBasedStateMachine):
     @rule(user=users)
     def erase(self, user):
         self._write(writes.erase_user(user), user in self.users)
+        self.erased |= self.users & {user}
         self.users.discard(user)
         self._forget(lambda other, _: other == user)
 
@@ -150,6 +152,10 @@ class Shop(RuleBasedStateMachine):
         live = self.service.live
         assert live.model_id == self.model_id
         shown = {item for item, fields in self.items.items() if not fields.get("hidden")}
+        shown -= {item for item in shown & self.deleted if not self.items[item]}  # until it is described again
+        ranked, used = shown, shown & {item for _, item, *_ in (*self.ratings, *self.events)}
+        if used and all(self.items[item] for item in used):  # a catalogue, so ids outside it are not listed
+            shown = {item for item in shown if self.items[item]}
         red = {item for item in shown if self.items[item].get("colour") == "red"}
         unknown = set(ITEMS) - self.items.keys() - self.deleted
         taken = {*self.ratings, *((user, item) for user, item, kind, _ in self.events if kind == "purchase")}
@@ -158,7 +164,7 @@ class Shop(RuleBasedStateMachine):
             assert sorted(ids(list_for(live, user))) == sorted(shown - seen)
             assert sorted(ids(list_for(live, user, repeats=True, exclude=["7"]))) == sorted(shown - {"7"})
             assert sorted(ids(list_of(live, "popular", user_id=user))) == sorted(shown - seen)
-            assert sorted(ids(rank_for(live, user, ITEMS))) == sorted(shown | unknown)
+            assert sorted(ids(rank_for(live, user, ITEMS))) == sorted(ranked | unknown)
             assert {row["user_id"] for row in lists.similar_users(live, user, 10)["users"]} <= self.users - {user}
             if red:
                 assert sorted(ids(list_for(live, user, where=["colour:red"]))) == sorted(red - seen)

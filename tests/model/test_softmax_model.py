@@ -59,7 +59,7 @@ def test_cells_of_one_moment_are_each_as_likely_to_be_asked_for():
 
 def test_it_learns_which_way_histories_go_and_passes_that_on_to_items_outside_the_head(monkeypatch):
     rng, width, shelves, users = np.random.default_rng(0), 120, 6, 1_500
-    monkeypatch.setattr("tastegraph.model.signals.corpus.HEAD", width)
+    monkeypatch.setattr("tastegraph.model.signals.corpus.MOST_HEAD", width)
     # Everyone takes five items from one shelf, and then five from the next. Each shelf's last item is taken once.
     taken = [
         (user, item, 60 * (5 * later + step))

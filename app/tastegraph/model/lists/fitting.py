@@ -25,11 +25,12 @@ MOST_POOLED, LEVEL_SAMPLE = 3_000, 100  # examples
 CANDIDATES, LEADERS, COLD_LEADERS = 200, 100, 40
 PULL_TO_FIRST, PULL_TO_GROUP = 0.5, 2.0  # in questions
 QUESTIONS_AN_ITEM = 0.5
+TOLD_SHARE = 0.75  # of the first weight on an unknown user's attributes or tags, which a fit must leave
 FEWEST_REPEATS = 30  # questions; with fewer, a repeat is weighed like any other item
 NEGLIGIBLE = 0.12  # a reading of the history that adds less than this at full strength is not worth working out
 # The cold item that suits a user best comes at this place of a usual list, or this far down a small catalogue.
 COLD_PLACE, COLD_SHARE = 30, 0.2
-UNMEASURED_COLD_BEST = 3.0  # its score under the first weights
+UNMEASURED_COLD_BEST = 2.0  # its score under the first weights
 
 
 class Freedom(NamedTuple):
@@ -71,6 +72,11 @@ def _fit_fresh(examples: list[Example], group: list[int], first: Array, readings
     """By situation of the group."""
     for_repeats = [isinstance(own, Habit) or (own.first.seen is not None and not own.first.usual) for own in readings]
     usual = Freedom.of(readings, [not only for only in for_repeats])
+    if group == [
+        at.UNKNOWN_USER
+    ]:  # what a newcomer has told us must count, however few of them there were to learn from
+        told = [isinstance(own, Spread) and (own.first.unknown_user or 0) * TOLD_SHARE for own in readings]
+        usual = usual._replace(floor=usual.floor + told)
     early = usual._replace(
         floor=np.array([own.first.least or floor for own, floor in zip(readings, usual.floor, strict=True)])
     )

@@ -49,7 +49,7 @@ NEW_ITEM = Signal(
     "new_item",
     "It is new since the last training, so its description and its first takers speak for it.",
     "new",
-    (ByItem(is_new, First(0, cold=-2.0)), ByItem(guessed_appeal, First(0, cold=4.0)), ByItem(early_takers, First(1.0))),
+    (ByItem(is_new, First(0, cold=-4.5)), ByItem(guessed_appeal, First(0, cold=4.0)), ByItem(early_takers, First(1.0))),
     needs=Corpus.always,
     in_papers=True,
 )
