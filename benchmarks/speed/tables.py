@@ -6,9 +6,9 @@ import sys
 
 HEADINGS = {
     "targets": ("Work", "Tastegraph", "Beside", "Ratio", "Target", "Met"),
-    "sizes": ("Ratings", "Users x items", "Training", "Peak memory", "Model", "Basis"),
-    "routes": ("Request", "MovieLens 1M", "Large"),
-    "commands": ("Command", "MovieLens 1M", "Generated, 2.5M"),
+    "sizes": ("Feedback", "Users x items", "Training", "Peak memory", "Model", "Basis"),
+    "routes": ("Request", "MovieLens 1M", "Shop"),
+    "commands": ("Command", "MovieLens 1M", "Shop"),
 }
 
 
