@@ -8,11 +8,11 @@ import scipy.sparse as sp
 from tastegraph.model.terms import Descriptions, Terms
 from tastegraph.model.text import WORD_CODES
 from tastegraph.sparse.regression import sparse_ridge
-from tastegraph.sparse.rows import Array, largest, row_totals
+from tastegraph.sparse.rows import Array, Rows, largest, row_totals
 
 RIDGE = 6.0
 PAIRED = 40  # each two of the commonest attribute values have a column too: a 1970s thriller is a thing of its own
-WORD_WEIGHT = 2.0
+WORD_WEIGHT, PAIR_WEIGHT = 1.5, 1.5
 
 
 class Guess(NamedTuple):
@@ -31,12 +31,15 @@ class Guess(NamedTuple):
 
 
 def _design(terms: Terms, descriptions: Descriptions, paired: Array) -> sp.csr_array:
-    """Terms, pairs, a constant, and how much has been said of the item. A long list of tags counts for less each."""
+    """Attributes, words, pairs, a constant, and how much has been said of the item.
+
+    Words and pairs are many, and each is rare, so together they are held to a fixed length.
+    """
     counts, words = descriptions
-    damped = counts._replace(data=np.log2(1 + counts.data))
-    attributes = terms.matrix(damped.scaled((row_totals(damped.indptr, damped.data**2) + 1) ** -0.25))
+    attributes = terms.matrix(counts._replace(data=np.log2(1 + counts.data)))
     common = attributes[:, paired]
     first, second = (common[:, places] for places in np.triu_indices(len(paired), 1))
+    pairs = Rows.of(first * second).normalised(2).matrix(first.shape[1])
     totals = np.column_stack([np.ones(counts.height), np.log1p(row_totals(counts.indptr, counts.data))])
-    parts = [attributes + WORD_WEIGHT * terms.matrix(terms.weigh(words)), first * second, sp.csr_array(totals)]
+    parts = [attributes + WORD_WEIGHT * terms.matrix(terms.weigh(words)), PAIR_WEIGHT * pairs, sp.csr_array(totals)]
     return sp.hstack(parts, format="csr", dtype=np.float32)
