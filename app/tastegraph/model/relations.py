@@ -58,7 +58,8 @@ class Members(NamedTuple):
             return feedback
         kept = for_each_cell(feedback.indptr, self.users, bool)
         indptr = np.append(0, np.cumsum(feedback.lengths * self.users))
-        return Feedback(indptr, *(column[kept] for column in feedback[1:-1]), feedback[-1])
+        _, items, ratings, residuals, times, width = feedback
+        return Feedback(indptr, items[kept], ratings[kept], residuals[kept], times[kept], width)
 
 
 def only_rows(rows: Rows, marked: Array) -> Rows:
