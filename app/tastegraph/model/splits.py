@@ -28,8 +28,9 @@ def latest_stretch(times: Array, share: float) -> Array | None:
     timed = times[~np.isnan(times)]
     if len(timed) < 2 * share * len(times):
         return None
-    held: Array = times > np.quantile(timed, 1 - share * len(times) / len(timed))
-    return held if held.mean() > share / 4 else None
+    cut = np.quantile(timed, 1 - share * len(times) / len(timed))
+    # Where the cut falls among rows of one time, they all go to whichever side leaves a usable share.
+    return next((held for held in (times > cut, times >= cut) if share / 4 < held.mean() < 3 * share), None)
 
 
 def random_pairs(log: Log, share: float, seed: int) -> Array:
