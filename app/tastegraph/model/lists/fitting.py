@@ -17,7 +17,7 @@ from tastegraph.sparse.rows import Array
 GROUPS = (  # situations that are fitted together first, and then each alone
     [at.UNKNOWN_USER],
     [at.START_SHORT, at.START_MEDIUM, at.START_LONG],
-    [at.FIRST_STEPS, at.JUST_RETURNED, at.VISIT_MEDIUM, at.VISIT_LONG],
+    [at.FIRST_STEPS, at.JUST_RETURNED, at.ONE_STEP, at.VISIT_MEDIUM, at.VISIT_LONG],
     [at.NEXT_MEDIUM, at.NEXT_LONG],
 )
 BY_TRAITS = at.FROM_ATTRIBUTES, at.FROM_TAGS

@@ -15,12 +15,13 @@ from tastegraph.sparse.rows import Array, Rows
     START_LONG,
     FIRST_STEPS,  # mid-visit, with a short history
     JUST_RETURNED,  # a short visit, after a history that is not
+    ONE_STEP,  # the same, with a single pick so far
     VISIT_MEDIUM,
     VISIT_LONG,
     NEXT_MEDIUM,  # the very next pick was asked for
     NEXT_LONG,
     LIKE_AN_ITEM,
-) = SITUATIONS = range(11)
+) = SITUATIONS = range(12)
 SHORT, LONG = 5, 30
 # So has each standing of a candidate: new to the user, seen by them, or known by its description alone.
 FRESH, SEEN, COLD = STANDINGS = range(3)
@@ -85,7 +86,7 @@ def situation_of(purpose: int, picks: int, in_this_visit: int) -> int:
     if not in_this_visit:
         return START_LONG if picks >= LONG else START_MEDIUM if picks >= SHORT else START_SHORT
     if in_this_visit < SHORT:
-        return JUST_RETURNED if picks >= SHORT else FIRST_STEPS
+        return FIRST_STEPS if picks < SHORT else JUST_RETURNED if in_this_visit > 1 else ONE_STEP
     return VISIT_LONG if picks >= LONG else VISIT_MEDIUM
 
 

@@ -65,7 +65,7 @@ TRENDING = Signal(
     "More people than usual have taken it lately.",
     "trending",
     (
-        *(ByItem(partial(lift, share), First(0.5)) for share in SHARES),
+        *(ByItem(partial(lift, share), First(0.5, least=0.01)) for share in SHARES),
         ByItem(surge, First(12.0, least=12.0)),  # held rows with no craze in them cannot say that one would not matter
     ),
     counts_at_training,
