@@ -1,4 +1,6 @@
 import uuid
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
@@ -7,11 +9,14 @@ from tests.support.server import Server, running
 from tests.support.stores import BACKENDS, empty_store
 
 
-@pytest.fixture(scope="package", params=BACKENDS)
-def replicas(request, tmp_path_factory):
-    """Two servers on one trained store. Tests share them, so each writes under names of its own."""
-    first, second = tmp_path_factory.mktemp("first"), tmp_path_factory.mktemp("second")
-    with empty_store(request.param, first) as url:
+@pytest.fixture(scope="package")
+def replicas_on(tmp_path_factory):
+    """By backend. pytest keeps one value of a parameter at a time, and would start the servers again for each file."""
+
+    @cache
+    def start(backend):
+        first, second = tmp_path_factory.mktemp("first"), tmp_path_factory.mktemp("second")
+        url = cleanup.enter_context(empty_store(backend, first))
         stock_and_train(url)
         trainer = Server(
             url,
@@ -23,8 +28,16 @@ def replicas(request, tmp_path_factory):
             trusted_proxies="127.0.0.1",
         )
         pair = Server(url, second, "--workers", "2", "--no-worker", cors_origins="https://shop.example")
-        with running(trainer, pair) as servers:
-            yield servers
+        return cleanup.enter_context(running(trainer, pair))
+
+    with ExitStack() as cleanup:
+        yield start
+
+
+@pytest.fixture(scope="package", params=BACKENDS)
+def replicas(request, replicas_on):
+    """Two servers on one trained store. Tests share them, so each writes under names of its own."""
+    return replicas_on(request.param)
 
 
 @pytest.fixture
