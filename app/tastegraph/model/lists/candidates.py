@@ -3,7 +3,15 @@
 import numpy as np
 
 from tastegraph.model.data import History
-from tastegraph.model.lists.evidence import MAGNITUDE, NO_SLOT, Recall, Workspace, add_scaled
+from tastegraph.model.lists.evidence import (
+    MAGNITUDE,
+    NO_SLOT,
+    ROWS_AHEAD,
+    Recall,
+    Workspace,
+    add_scaled,
+    prefetch_vector,
+)
 from tastegraph.model.lists.layout import (
     DESCRIBED,
     FRESH,
@@ -91,6 +99,7 @@ def _most_promising(
     for end in range(0, len(ends), RANK):
         part = query[end : end + RANK]
         for place in range(len(keys) if ends[end] else 0):
+            prefetch_vector(vectors, row_of[np.uint32(keys[min(place + 2 * ROWS_AHEAD, len(keys) - 1)])], end)
             row = row_of[np.uint32(keys[place])]
             if row >= 0:
                 promise[place] = max(promise[place] + dot_at(part, vectors, row, end), np.float32(1))

@@ -9,12 +9,14 @@ from tastegraph.model.liking import LikingScale
 from tastegraph.model.lists.history import Picks, latest_picks, set_pulls
 from tastegraph.model.lists.layout import COMING, FROM_ATTRIBUTES, FROM_USER, SEEN, VERY_NEXT, Items, Plan, situation_of
 from tastegraph.sparse.kernels import helper, inner_helper, kernel
+from tastegraph.sparse.prefetch import LINE, prefetch
 from tastegraph.sparse.rows import Array
 from tastegraph.sparse.short_vectors import RANK, add_at
 
 DEPTH = 320  # of a history
 MOST_FEATURES = 64  # of a user's attributes, and again of their tags
 NO_SLOT = -1
+ROWS_AHEAD = 6  # that are being fetched from memory while one is summed
 MAGNITUDE = 0x7FFFFFFF  # a float32's bits without its sign. They sort as the magnitudes do, and vectorise better
 
 
@@ -129,11 +131,18 @@ def spread(plan: Plan, work: Workspace, profile: Profile, own: Recall) -> None:
         if not own.is_needed[reading]:
             continue
         (rows, pulls, lengths), totals = sources_of(plan, reading, profile, own), sums[reading]
+        starts, first_row = np.zeros(len(rows), np.int64), plan.spreads[reading, 1]
         for source in range(len(rows)):
-            if not lengths[source]:
-                continue
-            row, pull, units[reading] = plan.spreads[reading, 1] + rows[source], pulls[source], 1
-            for edge in range(np.uint64(indptr[row]), np.uint64(min(indptr[row + 1], indptr[row] + lengths[source]))):
+            if lengths[source]:
+                starts[source], units[reading] = indptr[first_row + rows[source]], 1
+                lengths[source] = min(lengths[source], indptr[first_row + rows[source] + 1] - starts[source])
+        for source in range(min(ROWS_AHEAD, len(rows))):
+            _prefetch_edges(targets, strengths, starts[source], lengths[source])
+        for source in range(len(rows)):
+            if source + ROWS_AHEAD < len(rows):
+                _prefetch_edges(targets, strengths, starts[source + ROWS_AHEAD], lengths[source + ROWS_AHEAD])
+            pull = pulls[source]
+            for edge in range(np.uint64(starts[source]), np.uint64(starts[source] + lengths[source])):
                 item = np.uint32(targets[edge])
                 # With no branch, which would be guessed wrongly for about one edge in five.
                 known = slot[item]
@@ -157,6 +166,7 @@ def headings_of(plan: Plan, items: Items, own: Recall) -> Array:
     for dot in range(len(headings)):
         (memory, start, _, is_cosine), heading = plan.dots[dot], headings[dot]
         for pick in range(own.reach[memory] if own.is_needed[len(plan.spreads) + dot] else 0):
+            prefetch_vector(vectors, row_of[np.uint32(picked[min(pick + ROWS_AHEAD, len(picked) - 1)])], start)
             row, pull = row_of[np.uint32(picked[pick])], pulls[memory, pick]
             if row >= 0 and pull:
                 add_at(heading, vectors, row, start, pull)
@@ -181,6 +191,19 @@ def gather_terms(plan: Plan, items: Items, work: Workspace, own: Recall, is_need
                 squares += added * (2 * before + added)
         units[match] = 1 / np.sqrt(max(squares, np.float32(1e-12)))
     return units
+
+
+@inner_helper
+def _prefetch_edges(targets: Array, strengths: Array, start: int, length: int) -> None:
+    for edge in range(start, start + length, LINE):
+        prefetch(targets, edge)
+        prefetch(strengths, edge)
+
+
+@inner_helper
+def prefetch_vector(vectors: Array, row: int, first: int) -> None:
+    for axis in range(0, RANK + 1, LINE):
+        prefetch(vectors, row * vectors.shape[1] + first + axis)
 
 
 @inner_helper
