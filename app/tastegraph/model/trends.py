@@ -34,7 +34,8 @@ class Trends:
     def __init__(self, histories: Histories, n_items: int, scale: LikingScale) -> None:
         self.scale, self.counts = scale, np.zeros((len(HALF_LIVES), n_items))
         self.changed: set[int] | None = None  # the items whose counts changed since a reader emptied this; None for all
-        self._totals, self.pace = np.zeros(len(HALF_LIVES)), np.ones(len(HALF_LIVES))
+        self.totals = np.zeros(len(HALF_LIVES))  # of each half-life's counts
+        self.pace = np.ones(len(HALF_LIVES))
         indptr, cells = histories
         self.typical_vote = 1.0 if scale.is_of_ratings else min(scale.typical_strength / WHOLE_VOTE, 1.0)
         latest = np.fmax.reduceat(cells.time, indptr[:-1][np.diff(indptr) > 0])
@@ -70,7 +71,7 @@ class Trends:
         self._set_pace()
 
     def forget(self, item: int) -> None:
-        self._totals -= self.counts[:, item]
+        self.totals -= self.counts[:, item]
         self.counts[:, item], self.changed = 0, None
         self._release(list(self._held), [item] * len(self._held))
         self._catch_up()
@@ -121,7 +122,7 @@ class Trends:
 
     def _set_pace(self) -> None:
         """By half-life, the share of all votes that its counts still hold: what an item with no trend would have."""
-        *recent, everything = (max(total, 0) + PACE_DAMPING for total in self._totals.tolist())
+        *recent, everything = (max(total, 0) + PACE_DAMPING for total in self.totals.tolist())
         pace = [2 ** (round(PACE_STEPS * math.log2(total / everything)) / PACE_STEPS) for total in recent] + [1]
         if pace != self.pace.tolist():
             self.pace, self.changed = np.array(pace), None
@@ -135,7 +136,7 @@ class Trends:
         self._add(items := keys.astype(np.int32), times, -votes)
         self.counts[abs(self.counts) < ROUNDING] = 0  # or it would grow if the present went back, as after an erasure
         self.counts *= np.exp2(np.minimum((self._hour - hour) / HALF_LIVES, FADED_OUT))[:, None]
-        self._hour, self.changed, self._totals = hour, None, self.counts.sum(axis=1)
+        self._hour, self.changed, self.totals = hour, None, self.counts.sum(axis=1)
         self._add(items, times, votes)
         self._held = {
             user: {item: cell for item, cell in self._held[user].items() if cell[0] > self._settled}
@@ -145,12 +146,12 @@ class Trends:
     def _add(self, items: Array, times: Array, votes: Array) -> None:
         ages = np.maximum(self._hour - times, 0)
         np.add.at(self.counts[ALL_TIME], items, votes)
-        self._totals[ALL_TIME] += votes.sum()
+        self.totals[ALL_TIME] += votes.sum()
         for row, half_life in enumerate(HALF_LIVES[:ALL_TIME].tolist()):
             near = np.flatnonzero(ages < FADED_OUT * half_life)
             faded = votes[near] * np.exp2(-ages[near] / half_life)
             np.add.at(self.counts[row], items[near], faded)
-            self._totals[row] += faded.sum()
+            self.totals[row] += faded.sum()
 
 
 def _next_hour(moment: float) -> float:

@@ -76,7 +76,7 @@ class _Crowd:
     """The causes that are the same for everyone."""
 
     def __init__(self, live: Live, request: ListRequest) -> None:
-        self._counts, self._request = live.trends.counts, request
+        self._counts, self._totals, self._request = live.trends.counts, live.trends.totals, request
 
     def cause(self, key: int) -> Because:
         request, week, ever = self._request, self._counts[WEEK, key], self._counts[ALL_TIME, key]
@@ -86,11 +86,8 @@ class _Crowd:
             return NEW
         if request.kind == "popular" or week < FEWEST_VOTES:
             return POPULAR
-        return TRENDING if request.kind == "trending" or week >= max(RISING * self._weekly * ever, 2) else POPULAR
-
-    @cached_property
-    def _weekly(self) -> float:
-        return float(self._counts[WEEK].sum() / self._counts[ALL_TIME].sum())
+        weekly = self._totals[WEEK] / self._totals[ALL_TIME]
+        return TRENDING if request.kind == "trending" or week >= max(RISING * weekly * ever, 2) else POPULAR
 
 
 class _Own:
