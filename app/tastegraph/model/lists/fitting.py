@@ -72,9 +72,8 @@ def _fit_fresh(examples: list[Example], group: list[int], first: Array, readings
     """By situation of the group."""
     for_repeats = [isinstance(own, Habit) or (own.first.seen is not None and not own.first.usual) for own in readings]
     usual = Freedom.of(readings, [not only for only in for_repeats])
-    if group == [
-        at.UNKNOWN_USER
-    ]:  # what a newcomer has told us must count, however few of them there were to learn from
+    if group == [at.UNKNOWN_USER]:
+        # What a newcomer has told us must count, however few of them there were to learn from.
         told = [isinstance(own, Spread) and (own.first.unknown_user or 0) * TOLD_SHARE for own in readings]
         usual = usual._replace(floor=usual.floor + told)
     early = usual._replace(
